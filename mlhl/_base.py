@@ -1,0 +1,75 @@
+"""What every multi-label estimator of the package has in common."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
+from sklearn.utils import check_array, check_consistent_length
+
+from mlhl._typing import Array, Estimator, Table
+
+__all__ = ["MultiLabelClassifier", "check_labels", "label_probabilities"]
+
+
+def check_labels(Y: Table) -> Array:
+    """Return ``Y`` as a dense ``(n_samples, n_labels)`` array of 0 and 1, or raise."""
+    if Y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    Y = check_array(Y.toarray() if sparse.issparse(Y) else Y, ensure_2d=False, input_name="y")
+    if Y.ndim != 2:
+        raise ValueError(
+            f"Y must be a label matrix of shape (n_samples, n_labels); got shape {Y.shape}. "
+            "For a single label, pass Y.reshape(-1, 1)."
+        )
+    other = (Y != 0) & (Y != 1)
+    if other.any():
+        row, column = np.argwhere(other)[0]
+        raise ValueError(
+            f"Y must hold only 0 and 1; got {Y[row, column]} in row {row}, column {column}."
+        )
+    return np.ascontiguousarray(Y, dtype=np.int8)
+
+
+def label_probabilities(estimator: Estimator, X: Table) -> Array:
+    """Return any fitted multi-label estimator's probabilities as ``(n_samples, n_labels)``.
+
+    scikit-multilearn gives a sparse matrix, and scikit-learn's multi-output classifiers give one
+    array for each label, with a single column where the label was constant.
+    """
+    proba = estimator.predict_proba(X)
+    if isinstance(proba, list):
+        pairs = zip(proba, estimator.classes_, strict=True)
+        proba = np.column_stack([p[:, np.asarray(classes) == 1].sum(1) for p, classes in pairs])
+    elif sparse.issparse(proba):
+        proba = proba.toarray()
+    return np.asarray(proba, dtype=np.float64)
+
+
+class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
+    """Base class of estimators that take a 0/1 label matrix and give a probability per label."""
+
+    def _learn_labels(self, X: Table, Y: Table) -> Array:
+        """Validate ``Y``, set ``classes_`` and ``n_labels_``, and return the label matrix."""
+        labels = check_labels(Y)
+        check_consistent_length(X, labels)
+        self.n_labels_ = labels.shape[1]
+        self.classes_ = [np.array([0, 1]) for _ in range(self.n_labels_)]
+        return labels
+
+    def predict_proba(self, X: Table) -> Array:
+        """Return each label's probability, of shape ``(n_samples, n_labels)``."""
+        raise NotImplementedError
+
+    def predict(self, X: Table) -> Array:
+        """Return 1 where a label's probability is at least 0.5, as ``(n_samples, n_labels)``."""
+        return (self.predict_proba(X) >= 0.5).astype(np.int8)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.single_output = False
+        tags.target_tags.two_d_labels = True
+        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_label = True
+        return tags

@@ -1,0 +1,19 @@
+"""The error that stands for a user's mistake."""
+
+import difflib
+from collections.abc import Iterable
+
+__all__ = ["InputError", "suggest"]
+
+
+class InputError(ValueError):
+    """A file, setting or request that cannot be used. The message names the cause and the fix."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """Return a sentence with the known name nearest to ``name``, or else a list of the known."""
+    names = list(known)
+    if nearest := difflib.get_close_matches(name, names, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    more = ", ..." if len(names) > 25 else ""
+    return f"Choose from: {', '.join(names[:25])}{more}."
