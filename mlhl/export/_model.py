@@ -1,0 +1,61 @@
+"""A fitted estimator together with the description of the table that it was trained on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from mlhl._base import label_probabilities
+from mlhl._typing import Array, Estimator, Table
+from mlhl.data import Schema, conform
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A fitted multi-label estimator that takes raw rows and names its answers.
+
+    A data frame's columns are matched by name, in any order, and extra ones are ignored. An array
+    or a sparse matrix must have the training features in their order.
+
+    Parameters
+    ----------
+    estimator : estimator
+        Fitted on rows of the form that ``schema`` describes, with its preprocessing.
+    schema : Schema
+        The names and kinds of the features, and the names of the labels.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from mlhl.data import Encoder, Schema
+    >>> X = pd.DataFrame({"legs": [2, 4, 2, 4], "coat": ["down", "fur", "down", "fur"]})
+    >>> Y = pd.DataFrame({"flies": [1, 0, 1, 0], "barks": [0, 1, 0, 1]})
+    >>> schema = Schema.infer(X, Y)
+    >>> estimator = make_pipeline(Encoder(schema), DecisionTreeClassifier()).fit(X, Y)
+    >>> Model(estimator, schema).predict(pd.DataFrame({"coat": ["fur"], "legs": [4]}))
+       flies  barks
+    0      0      1
+    """
+
+    estimator: Estimator
+    schema: Schema
+
+    def predict(self, X: Table) -> pd.DataFrame:
+        """Return 0 or 1 for each row and label, by the estimator's own decision rule."""
+        return self._answer(self.estimator.predict, X, np.int8)
+
+    def predict_proba(self, X: Table) -> pd.DataFrame:
+        """Return the probability of each label for each row."""
+        return self._answer(partial(label_probabilities, self.estimator), X, np.float64)
+
+    def _answer(self, method: Callable[[Table], Array], X: Table, dtype: type) -> pd.DataFrame:
+        rows = conform(X, self.schema)
+        labels = list(self.schema.label_names)
+        # Estimators refuse an empty table, which is an ordinary input for a batch job.
+        values = method(rows) if rows.shape[0] else np.empty((0, len(labels)))
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(values, index=index, columns=labels, dtype=dtype)

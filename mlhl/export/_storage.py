@@ -1,0 +1,108 @@
+"""A model's two files: a JSON manifest, and the estimator in skops's format."""
+
+import json
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from zipfile import BadZipFile
+
+import pyarrow as pa
+
+from mlhl.data import Schema
+from mlhl.errors import InputError
+from mlhl.export._model import Model
+from mlhl.export._packing import pack, unpack
+from mlhl.export._trust import foreign_types
+
+#: Raised when the files change so that an earlier release would misread them.
+FORMAT_VERSION = 1
+MANIFEST = "mlhl.json"
+ESTIMATOR = "estimator.skops.zst"
+
+
+def save_model(model: Model, path: str | PathLike[str]) -> list[str]:
+    """Write ``model`` into the folder ``path``, which must not hold a model yet.
+
+    Returns
+    -------
+    list of str
+        The types in the model that :func:`load_model` will have to be told to trust.
+    """
+    import skops.io  # Slow: it imports every estimator of scikit-learn.
+
+    folder = Path(path)
+    if (folder / MANIFEST).exists():
+        raise InputError(f"{folder} already holds a model. Remove it or choose another folder.")
+    archive = skops.io.dumps(pack(model.estimator))
+    folder.mkdir(parents=True, exist_ok=True)
+    # Zstandard, because the archive's own deflate would take most of the time of saving a forest.
+    with pa.output_stream(folder / ESTIMATOR, compression="zstd") as stream:
+        stream.write(archive)
+    # The manifest comes last, so an interrupted save is not taken for a model.
+    manifest = {"format_version": FORMAT_VERSION, "schema": model.schema.to_dict()}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+    return foreign_types(skops.io.get_untrusted_types(data=archive))
+
+
+def find_model(path: str | PathLike[str]) -> Path:
+    """Return the model folder that ``path`` is, or that the result folder ``path`` holds."""
+    for folder in (Path(path), Path(path) / "model"):
+        if (folder / MANIFEST).is_file():
+            return folder
+    raise InputError(
+        f"There is no model in {path}. Give the folder of a finished search, or one that "
+        "`mlhl export` wrote."
+    )
+
+
+def load_model(path: str | PathLike[str], *, trust: bool | Iterable[str] = ()) -> Model:
+    """Read a stored model. No pickle is read, and no code in the folder is run.
+
+    Parameters
+    ----------
+    path : path
+        A model folder, or the result folder of a search.
+    trust : list of str or bool, default=()
+        The dotted names of further types that the model may hold, such as an estimator of your
+        own, or True for any. Loading imports their modules and runs their code.
+
+    Raises
+    ------
+    InputError
+        If the model is missing, damaged, from a later release, or holds a type that is not trusted.
+    """
+    import skops.io
+
+    folder = find_model(path)
+    try:
+        schema = _read_schema(folder)
+        with pa.input_stream(folder / ESTIMATOR, compression="zstd") as stream:
+            archive = stream.read()
+        types = skops.io.get_untrusted_types(data=archive)
+    except (OSError, BadZipFile, json.JSONDecodeError, KeyError) as error:
+        raise InputError(
+            f"The model in {folder} is damaged ({error}). Copy or export it again."
+        ) from error
+    if trust is not True and (refused := sorted(set(foreign_types(types)) - set(trust or ()))):
+        raise InputError(
+            f"The model in {folder} holds types that are not part of mlhl: {', '.join(refused)}. "
+            "Loading it runs their code. If you trust them, pass --trust "
+            f"(in Python, trust={refused})."
+        )
+    try:
+        return Model(unpack(skops.io.loads(archive, trusted=types)), schema)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"The model in {folder} needs the module {error.name!r}. Install it, or add its folder "
+            "to PYTHONPATH."
+        ) from error
+
+
+def _read_schema(folder: Path) -> Schema:
+    manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"The model in {folder} has format version {manifest['format_version']}, and this "
+            f"release reads up to {FORMAT_VERSION}. Upgrade mlhl."
+        )
+    return Schema.from_dict(manifest["schema"])

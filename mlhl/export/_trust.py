@@ -1,0 +1,46 @@
+"""Which types a stored estimator may hold without its user's consent.
+
+skops itself admits containers, arrays and scikit-learn's estimators, and reports the rest.
+"""
+
+import dataclasses
+import importlib
+from collections.abc import Iterable
+
+from sklearn.base import BaseEstimator
+
+#: Types of our dependencies that only hold fitted state.
+LIBRARY_TYPES = frozenset(
+    {
+        "numpy.dtype",
+        "sklearn.calibration._CalibratedClassifier",
+        "sklearn.calibration._SigmoidCalibration",
+        "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+        "sklearn.tree._tree.Tree",
+    }
+)
+
+
+def foreign_types(names: Iterable[str]) -> list[str]:
+    """Return those of the dotted ``names`` that load only when the user trusts them."""
+    return [name for name in names if name not in LIBRARY_TYPES and not _is_own_type(name)]
+
+
+def _is_own_type(name: str) -> bool:
+    """Say whether ``name`` is an estimator or a record defined in this package.
+
+    A prefix test would not do: it would admit our functions, some of which write files, and every
+    name that one of our modules imports.
+    """
+    module, _, attribute = name.rpartition(".")
+    if not module.startswith("mlhl."):
+        return False
+    try:
+        found = getattr(importlib.import_module(module), attribute)
+    except (ImportError, AttributeError):
+        return False
+    return (
+        isinstance(found, type)
+        and found.__module__ == module
+        and (issubclass(found, BaseEstimator | tuple) or dataclasses.is_dataclass(found))
+    )
