@@ -1,0 +1,104 @@
+"""Take the model of a search or of one of its trials to a folder, or to MLflow's registry."""
+
+import json
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from mlhl.errors import InputError
+from mlhl.export import find_model, load_model
+from search.tracking import log_run
+from search.tracking.models import download_model, register_model, run_tags
+
+__all__ = ["export_model"]
+
+RUN_ID = re.compile(r"[0-9a-f]{32}")
+
+
+def export_model(
+    source: str | Path,
+    *,
+    to: Path | None = None,
+    register: str | None = None,
+    alias: str | None = None,
+    folder: Path | None = None,
+    trust: bool = False,
+) -> str | None:
+    """Export the model of a result folder, a search's run or a trial's run.
+
+    Parameters
+    ----------
+    source : str or Path
+        A result folder, a model folder or an MLflow run id. A trial is refitted.
+    to : Path, optional
+        A new or empty folder for the model.
+    register : str, optional
+        The registered model to which it is added as a new version.
+    alias : str, optional
+        An alias to point at that version.
+    folder : Path, optional
+        Where the run's result folder is now, if it has been moved.
+    trust : bool, default=False
+        Whether the model may hold types that are not part of ``mlhl``.
+
+    Returns
+    -------
+    str or None
+        The URI of the registered version.
+    """
+    if alias is not None and register is None:
+        raise InputError("An alias names a registered version. Add --register NAME.")
+    if to is not None and to.exists() and (to.is_file() or any(to.iterdir())):
+        raise InputError(f"{to} exists already. Remove it, or choose another folder with --to.")
+    with tempfile.TemporaryDirectory() as scratch:
+        if Path(source).is_dir():
+            model, run_id = find_model(source), _run_of(Path(source))
+        else:
+            run_id = str(source)
+            model = _model_of_run(run_id, folder, Path(scratch) / "model")
+        load_model(model, trust=trust)  # What does not open is not passed on.
+        uri = None
+        if register is not None:
+            # A folder may come from a search that was tracked somewhere else.
+            if run_id is None or run_tags(run_id) is None:
+                run_id = log_run(f"export {register}")
+            uri = register_model(run_id, model, register, alias)
+        if to is not None:
+            ignore = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(model, to, ignore=ignore, dirs_exist_ok=True)
+    return uri
+
+
+def _run_of(folder: Path) -> str | None:
+    """Return the id of the run that a result folder was logged as."""
+    result = folder / "result.json"
+    return json.loads(result.read_text(encoding="utf-8"))["run_id"] if result.is_file() else None
+
+
+def _model_of_run(run_id: str, folder: Path | None, scratch: Path) -> Path:
+    """Return a folder with the run's model, which is fetched or refitted into ``scratch``."""
+    tags = run_tags(run_id) if RUN_ID.fullmatch(run_id) else None
+    if tags is None:
+        raise InputError(
+            f"{run_id} is neither a folder nor the id of a run. For a run, work in the folder "
+            "that holds mlflow.db, or set MLFLOW_TRACKING_URI."
+        )
+    if download_model(run_id, scratch):
+        return scratch
+    if "mlhl.folder" not in tags:
+        raise InputError(f"Run {run_id} has no model. Give the run of a search or of a trial.")
+    folder = folder or Path(tags["mlhl.folder"])
+    search_id = tags["mlflow.parentRunId"] if "mlhl.trial" in tags else run_id
+    if _run_of(folder) != search_id:
+        raise InputError(
+            f"{folder} does not hold the finished search of run {run_id}. If its result folder "
+            "has moved, give the new place with --from DIR; if it was interrupted, resume it."
+        )
+    if "mlhl.trial" not in tags:
+        return find_model(folder)
+
+    from search.refit import refit_trial  # Slow to import, and needed for trials alone.
+
+    refit_trial(folder, int(tags["mlhl.trial"]), scratch)
+    return scratch

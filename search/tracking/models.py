@@ -1,0 +1,162 @@
+"""Write a model in MLflow's format, attach it to a run, and register it."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from packaging.requirements import Requirement
+from scipy import sparse
+
+import mlhl
+from mlhl._typing import Table
+from mlhl.data import Schema, take_rows
+from mlhl.errors import InputError
+from mlhl.export import Model, save_model
+from search.tracking import client, mlflow_module
+
+__all__ = ["download_model", "log_model", "register_model", "run_tags", "write_mlflow_model"]
+
+#: The name under which a run holds its model, as in ``runs:/ID/model``.
+NAME = "model"
+#: Dependencies of the project that a model has no use for.
+SEARCH_ONLY = frozenset(
+    {"jinja2", "matplotlib", "optuna", "pydantic", "ray", "rich", "scikit-posthocs"}
+)
+#: MLflow checks a signature's columns one by one on every request, and refuses sparse matrices for
+#: them. A wider model lists no input columns, and checks its input by itself.
+MAX_SIGNATURE_COLUMNS = 2_000
+EXAMPLE_ROWS = 3
+
+
+def write_mlflow_model(
+    model: Model, path: Path, *, example: Table, code_paths: Sequence[Path | str] = ()
+) -> None:
+    """Write ``model`` as an MLflow model into the new or empty folder ``path``.
+
+    Parameters
+    ----------
+    model : Model
+    path : Path
+    example : table
+        Raw rows as the model takes them. The first few are stored as the input example.
+    code_paths : list of paths, default=()
+        The files or packages that define the user's own classes. They are copied into the folder,
+        as ``mlhl`` always is.
+    """
+    mlflow = mlflow_module()
+    with tempfile.TemporaryDirectory() as staging:
+        foreign = save_model(model, staging)
+        mlflow.pyfunc.save_model(
+            str(path),
+            loader_module="mlhl.export",
+            code_paths=[*mlhl.__path__, *map(str, code_paths)],
+            pip_requirements=_requirements(foreign),
+            signature=_signature(model.schema),
+            input_example=_input_example(example, model.schema),
+            # Or MLflow would copy in the lock file of whatever uv project the working folder holds.
+            uv_project_path=staging,
+        )
+        for file in sorted(Path(staging).iterdir()):
+            shutil.move(file, path)
+
+
+def _requirements(foreign_types: Iterable[str]) -> list[str]:
+    """Pin what ``mlhl`` imports, and the installed packages that the other types come from."""
+    declared = map(Requirement, metadata.requires("mlhl") or ())
+    names = {each.name for each in declared if each.marker is None} - SEARCH_ONLY
+    if packages := {name.partition(".")[0] for name in foreign_types}:
+        providers = metadata.packages_distributions()
+        names.update(name for package in packages for name in providers.get(package, ()))
+    return [f"{name}=={metadata.version(name)}" for name in sorted(names - {"mlhl"})]
+
+
+def _signature(schema: Schema) -> Any:
+    mlflow = mlflow_module()
+    types = mlflow.types.schema
+    # The columns are untyped because MLflow's types refuse ordinary frames: `double` a column of
+    # integers, `string` one that is categorical or empty. The model checks every cell anyway.
+    inputs = None
+    if len(schema.feature_names) <= MAX_SIGNATURE_COLUMNS:
+        inputs = types.Schema([types.ColSpec(types.AnyType(), n) for n in schema.feature_names])
+    return mlflow.models.ModelSignature(
+        inputs=inputs,
+        outputs=types.Schema([types.ColSpec("double", name) for name in schema.label_names]),
+        params=types.ParamSchema([types.ParamSpec("proba", "boolean", False)]),
+    )
+
+
+def _input_example(X: Table, schema: Schema) -> Table:
+    rows = take_rows(X, list(range(min(EXAMPLE_ROWS, X.shape[0]))))
+    if len(schema.feature_names) > MAX_SIGNATURE_COLUMNS:
+        # MLflow knows sparse matrices, but not sparse arrays.
+        return sparse.csr_matrix(rows) if sparse.issparse(rows) else rows
+    if isinstance(rows, pd.DataFrame):
+        return rows.rename(columns=str)
+    dense = rows.toarray() if sparse.issparse(rows) else rows
+    return pd.DataFrame(dense, columns=list(schema.feature_names))
+
+
+def log_model(run_id: str, path: Path) -> str:
+    """Attach the model folder ``path`` to a run, unless the run holds it already.
+
+    Returns
+    -------
+    str
+        The id of the logged model. ``runs:/RUN_ID/model`` names the run's latest.
+    """
+    mlflow, store = mlflow_module(), client()
+    identity = {"mlhl.model_uuid": mlflow.models.Model.load(str(path)).model_uuid}
+    latest = _latest_model(run_id)
+    if latest is not None and identity.items() <= latest.tags.items():
+        return str(latest.model_id)
+    experiment_id = store.get_run(run_id).info.experiment_id
+    logged = store.create_logged_model(experiment_id, NAME, source_run_id=run_id, tags=identity)
+    store.log_model_artifacts(logged.model_id, str(path))
+    store.finalize_logged_model(logged.model_id, "READY")
+    store.log_outputs(run_id, [mlflow.entities.LoggedModelOutput(logged.model_id, step=0)])
+    return str(logged.model_id)
+
+
+def _latest_model(run_id: str) -> Any:
+    store = client()
+    outputs = store.get_run(run_id).outputs.model_outputs
+    models = [store.get_logged_model(output.model_id) for output in outputs]
+    return max(models, key=lambda model: model.creation_timestamp, default=None)
+
+
+def download_model(run_id: str, to: Path) -> bool:
+    """Copy a run's model into the folder ``to``, and say whether the run has one."""
+    latest = _latest_model(run_id)
+    if latest is not None:
+        mlflow_module().artifacts.download_artifacts(latest.artifact_location, dst_path=str(to))
+    return latest is not None
+
+
+def run_tags(run_id: str) -> dict[str, str] | None:
+    """Return a run's tags, or None if the tracking store has no such run."""
+    try:
+        return dict(client().get_run(run_id).data.tags)
+    except mlflow_module().MlflowException as error:
+        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+            return None
+        raise
+
+
+def register_model(run_id: str, path: Path, name: str, alias: str | None = None) -> str:
+    """Attach a model folder to a run, make it the next version of ``name``, and return its URI."""
+    mlflow = mlflow_module()
+    model_id = log_model(run_id, path)
+    try:
+        version = mlflow.register_model(f"models:/{model_id}", name).version
+        if alias is None:
+            return f"models:/{name}/{version}"
+        client().set_registered_model_alias(name, alias, version)
+    except mlflow.MlflowException as error:
+        if error.error_code == "INVALID_PARAMETER_VALUE":
+            raise InputError(f"MLflow's registry refused: {error.message}") from error
+        raise
+    return f"models:/{name}@{alias}"
