@@ -1,0 +1,139 @@
+"""Multi-label metrics.
+
+Values are fractions and equal scikit-learn's with ``zero_division=0``, with two exceptions:
+``log_loss`` is the mean binary cross-entropy over all cells, and the macro ranking metrics skip
+labels with one class (they are NaN when no label is left).
+"""
+
+import numba
+import numpy as np
+
+from mlhl._typing import Array
+from mlhl.errors import InputError, suggest
+
+__all__ = [
+    "BY_LABEL",
+    "BY_ROW",
+    "METRICS",
+    "RANKING",
+    "from_counts",
+    "greater_is_better",
+    "score",
+    "score_all",
+]
+
+#: Metrics of the predicted labels, counted down each label or along each row.
+BY_LABEL = ("hamming_accuracy", "f1_weighted", "f1_micro", "f1_macro")
+BY_ROW = ("subset_accuracy", "f1_samples", "jaccard_samples")
+#: Metrics of the probabilities, which no threshold changes.
+RANKING = ("roc_auc_macro", "average_precision_macro", "lrap", "log_loss")
+METRICS = BY_LABEL + BY_ROW + RANKING
+
+_CLIP = 1e-15
+
+
+def greater_is_better(name: str) -> bool:
+    """Tell whether a higher value of the metric is the better one."""
+    return name != "log_loss"
+
+
+def score(name: str, Y: Array, predicted: Array, proba: Array) -> float:
+    """Return one metric. All three arrays have shape ``(n_samples, n_labels)``."""
+    if name not in METRICS:
+        raise InputError(f"Unknown metric {name!r}. {suggest(name, METRICS)}")
+    return _score((name,), Y, predicted, proba)[name]
+
+
+def score_all(Y: Array, predicted: Array, proba: Array) -> dict[str, float]:
+    """Return every metric by name."""
+    return _score(METRICS, Y, predicted, proba)
+
+
+def from_counts(name: str, hits: Array, predicted: Array, actual: Array, size: int) -> Array:
+    """Reduce counts over their last axis to a metric of `BY_LABEL` or `BY_ROW`.
+
+    The last axis runs over labels or rows, of ``size`` cells each. ``hits`` counts the true
+    positives, ``predicted`` the predicted positives and ``actual`` the positives.
+    """
+    both = predicted + actual
+    match name:
+        case "hamming_accuracy":
+            result = 1 - (both - 2 * hits).mean(-1) / size
+        case "subset_accuracy":
+            result = (both == 2 * hits).mean(-1)
+        case "f1_micro":
+            result = _ratio(2 * hits.sum(-1), both.sum(-1))
+        case "f1_weighted":
+            result = _ratio((_ratio(2 * hits, both) * actual).sum(-1), actual.sum(-1))
+        case "f1_macro" | "f1_samples":
+            result = _ratio(2 * hits, both).mean(-1)
+        case "jaccard_samples":
+            result = _ratio(hits, both - hits).mean(-1)
+        case _:
+            raise ValueError(f"name must be one of {BY_LABEL + BY_ROW}; got {name!r}.")
+    return np.asarray(result)
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    # Wherever a count below the line is 0, so is the one above it.
+    return np.asarray(top / np.where(bottom > 0, bottom, 1))
+
+
+def _score(names: tuple[str, ...], Y: Array, predicted: Array, proba: Array) -> dict[str, float]:
+    wanted = set(names)
+    truth = np.ascontiguousarray(Y, dtype=bool)
+    scores = {}
+    for axis, group in enumerate((BY_LABEL, BY_ROW)):
+        if asked := wanted.intersection(group):
+            on = _like(truth, predicted, bool)
+            counts = (on & truth).sum(axis), on.sum(axis), truth.sum(axis)
+            scores |= {name: from_counts(name, *counts, truth.shape[axis]) for name in asked}
+    if wanted.intersection(RANKING):
+        proba = _like(truth, proba, np.float64)
+    if wanted & {"roc_auc_macro", "average_precision_macro"}:
+        auc, precision = _rank(truth.T, proba.T)
+        ranked = ~np.isnan(auc)
+        for name, values in (("roc_auc_macro", auc), ("average_precision_macro", precision)):
+            scores[name] = values[ranked].mean() if ranked.any() else np.array(np.nan)
+    if "lrap" in wanted:
+        scores["lrap"] = np.nan_to_num(_rank(truth, proba)[1], nan=1.0).mean()
+    if "log_loss" in wanted:
+        scores["log_loss"] = -np.log(np.where(truth, proba, 1 - proba).clip(_CLIP)).mean()
+    return {name: float(scores[name]) for name in names}
+
+
+def _like(truth: Array, values: Array, dtype: type) -> Array:
+    if truth.ndim != 2 or np.shape(values) != truth.shape:
+        raise ValueError(
+            "Labels and predictions must share one shape (n_samples, n_labels); "
+            f"got {truth.shape} and {np.shape(values)}."
+        )
+    return np.ascontiguousarray(values, dtype=dtype)
+
+
+def _rank(truth: Array, proba: Array) -> tuple[Array, Array]:
+    """Return each row's ROC area and average precision; NaN where it has one class."""
+    order = np.ascontiguousarray(np.argsort(-proba, axis=1))
+    return _rank_sorted(np.array(truth, order="C"), np.array(proba, order="C"), order)  # type: ignore[no-any-return]
+
+
+@numba.njit(cache=True, nogil=True)
+def _rank_sorted(truth: Array, proba: Array, order: Array) -> tuple[Array, Array]:
+    n_rows, size = truth.shape
+    auc, precision = np.empty(n_rows), np.empty(n_rows)
+    for row in range(n_rows):
+        hits = hits_before = misses_before = 0
+        area = summed = 0.0
+        for place in range(size):
+            cell = order[row, place]
+            hits += truth[row, cell]
+            # Tied scores cross the threshold together.
+            if place + 1 == size or proba[row, order[row, place + 1]] != proba[row, cell]:
+                misses = place + 1 - hits
+                area += (misses - misses_before) * (hits + hits_before) / 2
+                summed += (hits - hits_before) * hits / (place + 1)
+                hits_before, misses_before = hits, misses
+        mixed = 0 < hits < size
+        auc[row] = area / (hits * (size - hits)) if mixed else np.nan
+        precision[row] = summed / hits if mixed else np.nan
+    return auc, precision

@@ -1,0 +1,63 @@
+"""Score a whole grid of ``lam`` and ``tau`` in one compiled pass."""
+
+import numba
+import numpy as np
+
+from mlhl._typing import Array
+from mlhl.metrics import BY_ROW, RANKING, from_counts, score
+
+__all__ = ["count_at_thresholds", "mix", "sweep"]
+
+_CELLS_AT_ONCE = 2_000_000
+
+
+def mix(C: Array, H: Array, lam: float) -> Array:
+    """Return the hybrid score ``lam * H + (1 - lam) * C``."""
+    return lam * H + (1 - lam) * C
+
+
+def sweep(metric: str, C: Array, H: Array, Y: Array, lams: Array, taus: Array) -> Array:
+    """Return the metric of ``mix(C, H, lam) >= tau``, of shape ``(len(lams), len(taus))``.
+
+    ``C``, ``H`` and ``Y`` have shape ``(n_samples, n_labels)``, and ``taus`` ascends.
+    """
+    if metric in RANKING:
+        scores = [score(metric, Y, Y, mix(C, H, lam)) for lam in lams]
+        return np.repeat(np.array(scores)[:, None], len(taus), axis=1)
+    if metric in BY_ROW:
+        C, H, Y = C.T, H.T, Y.T
+    step = max(1, _CELLS_AT_ONCE // (len(taus) * Y.shape[1]))
+    parts = []
+    for start in range(0, len(lams), step):
+        hits, predicted = count_at_thresholds(C, H, Y, lams[start : start + step], taus)
+        parts.append(from_counts(metric, hits, predicted, Y.sum(0), len(Y)))
+    return np.concatenate(parts)
+
+
+def count_at_thresholds(
+    C: Array, H: Array, Y: Array, lams: Array, taus: Array
+) -> tuple[Array, Array]:
+    """Count each column's true and predicted positives, as ``(lams, taus, columns)``."""
+    if not C.shape == H.shape == Y.shape:
+        raise ValueError(f"C, H and Y must share a shape; got {C.shape}, {H.shape}, {Y.shape}.")
+    if np.any(np.diff(taus) < 0):
+        raise ValueError(f"taus must ascend; got {taus}.")
+    floats = (np.array(values, dtype=np.float64, order="C") for values in (C, H, lams, taus))
+    levels = _count_levels(*floats, np.array(Y, dtype=bool, order="C"))
+    # A cell is on at threshold t when it passed more than t thresholds.
+    passed = levels[:, :, :0:-1].cumsum(2)[:, :, ::-1]
+    return passed[1], passed[0] + passed[1]
+
+
+@numba.njit(cache=True, nogil=True)
+def _count_levels(C: Array, H: Array, lams: Array, taus: Array, Y: Array) -> Array:
+    levels = np.zeros((2, len(lams), len(taus) + 1, Y.shape[1]), np.int64)
+    for which, lam in enumerate(lams):
+        for row in range(Y.shape[0]):
+            for column in range(Y.shape[1]):
+                mixed = lam * H[row, column] + (1 - lam) * C[row, column]
+                level = 0
+                for index in range(len(taus)):  # Branch-free, which beats a binary search here.
+                    level += mixed >= taus[index]
+                levels[int(Y[row, column]), which, level, column] += 1
+    return levels
