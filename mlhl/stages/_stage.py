@@ -1,0 +1,55 @@
+"""A stage, and the one function that workers run."""
+
+import copy
+import pickle
+import socket
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import cloudpickle
+import joblib
+
+
+class Stage:
+    """The call ``function(*results of inputs, **params)``, named by a hash of all three.
+
+    Stages with equal keys have equal results, so a function must depend on nothing else.
+    """
+
+    __slots__ = ("function", "inputs", "key", "params")
+
+    def __init__(self, function: Callable[..., Any], /, *inputs: "Stage", **params: Any) -> None:
+        self.function = function
+        self.inputs = inputs
+        self.params = params
+        name = f"{function.__module__}.{function.__qualname__}"
+        self.key: str = joblib.hash((name, [stage.key for stage in inputs], params))
+
+    def __repr__(self) -> str:
+        return f"Stage({self.function.__name__}, {self.key[:8]})"
+
+
+class Receipt(NamedTuple):
+    """What a stage cost, and where it ran."""
+
+    seconds: float
+    size: int
+    host: str
+
+
+def run(function: Callable[..., Any], params: dict[str, Any], *inputs: Any) -> tuple[Receipt, Any]:
+    """Run a stage's function on the results of its inputs."""
+    start = time.perf_counter()
+    with warnings.catch_warnings(action="ignore"):
+        # Shared results are read-only, which some estimators and all cached kernels dislike.
+        value = function(*copy.deepcopy(inputs), **copy.deepcopy(params))
+    return Receipt(time.perf_counter() - start, _size(value), socket.gethostname()), value
+
+
+def _size(value: Any) -> int:
+    """Return the bytes that ``value`` takes in the object store, without copying its arrays."""
+    buffers: list[pickle.PickleBuffer] = []
+    rest = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    return len(rest) + sum(memoryview(buffer).nbytes for buffer in buffers)

@@ -1,0 +1,77 @@
+"""Where stages run: the interface, and the back end that is this process."""
+
+import traceback
+from collections.abc import Hashable, Sequence
+from typing import Any, Protocol
+
+from mlhl.stages import Receipt, Stage, run
+
+__all__ = ["Backend", "LocalBackend", "StageError"]
+
+
+class StageError(Exception):
+    """A stage gave no result. ``details`` holds its traceback, if it has one."""
+
+    def __init__(self, cause: str, details: str = "") -> None:
+        super().__init__(cause)
+        self.details = details
+
+    @classmethod
+    def wrap(cls, error: BaseException, details: str | None = None) -> "StageError":
+        """Describe an exception that a stage raised."""
+        details = details or "".join(traceback.format_exception(error))
+        return cls(f"{type(error).__name__}: {error}", details)
+
+
+class Backend(Protocol):
+    """Runs stages. A *handle* stands for a result, and a *task* for a stage that has started."""
+
+    def slots(self) -> int:
+        """Return how many stages can run at once just now."""
+
+    def put(self, value: Any) -> Any:
+        """Share a value, and return its handle."""
+
+    def get(self, handle: Any) -> Any:
+        """Return the value behind a handle, which must not be changed, or raise `StageError`."""
+
+    def start(self, stage: Stage, inputs: Sequence[Any]) -> Hashable:
+        """Start a stage on the handles of its inputs, and return its task."""
+
+    def wait(self, tasks: Sequence[Any], timeout: float) -> list[Any]:
+        """Return the tasks that have ended, waiting up to ``timeout`` seconds for the first."""
+
+    def collect(self, task: Any) -> tuple[Receipt, Any]:
+        """Return an ended task's receipt and handle, or raise `StageError`."""
+
+    def cancel(self, task: Any) -> None:
+        """Stop a task, whatever it is doing."""
+
+
+class LocalBackend:
+    """Runs one stage at a time in the calling process, where a debugger can reach it."""
+
+    def slots(self) -> int:
+        return 1
+
+    def put(self, value: Any) -> Any:
+        return value
+
+    def get(self, handle: Any) -> Any:
+        return handle
+
+    def start(self, stage: Stage, inputs: Sequence[Any]) -> Hashable:
+        return lambda: run(stage.function, stage.params, *inputs)
+
+    def wait(self, tasks: Sequence[Any], timeout: float) -> list[Any]:
+        return list(tasks)
+
+    def collect(self, task: Any) -> tuple[Receipt, Any]:
+        try:
+            outcome: tuple[Receipt, Any] = task()
+        except Exception as error:
+            raise StageError.wrap(error) from error
+        return outcome
+
+    def cancel(self, task: Any) -> None:
+        pass

@@ -1,0 +1,201 @@
+"""The Ray adapter: start or join Ray, and run stages as its tasks."""
+
+import functools
+import logging
+import os
+import signal
+import site
+import socket
+import tempfile
+import threading
+import time
+import warnings
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import mlhl
+from mlhl.errors import InputError
+from mlhl.stages import Receipt, Stage, run
+from search.backend import StageError
+from search.environment import environment
+from search.plugins import own_modules
+
+# Ray reads this on import. Under `uv run` it would otherwise rebuild the workers' environment.
+with environment(RAY_ENABLE_UV_RUN_RUNTIME_ENV="0"):
+    import ray
+    import ray.cloudpickle
+    import ray.exceptions
+    from ray._private import ray_constants
+
+__all__ = ["RayBackend", "connect"]
+
+#: How often Ray reruns a stage whose worker or node died, or whose result was lost with one.
+RETRIES = 3
+SECONDS_WITHOUT_CPUS = 120
+
+
+class RayBackend:
+    """Runs each stage as a Ray task, and keeps results in the object store."""
+
+    def __init__(self, workers: int | None, cpus_per_task: int) -> None:
+        self._workers = workers
+        self._cpus = cpus_per_task
+        self._remote = ray.remote(num_cpus=cpus_per_task, num_returns=2, max_retries=RETRIES)(run)
+        self._values: dict[Any, Any] = {}
+        self._slots = 0
+        self._counted = 0.0
+        self._had_cpus = time.monotonic()
+
+    def slots(self) -> int:
+        # Counted again every second, so that nodes which join or leave are noticed.
+        if (now := time.monotonic()) - self._counted > 1:
+            self._counted = now
+            cpus = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
+            self._slots = sum(count // self._cpus for count in cpus)
+            if self._slots:
+                self._had_cpus = now
+            elif any(cpus) or now - self._had_cpus > SECONDS_WITHOUT_CPUS:
+                raise InputError(
+                    f"Each task asks for {self._cpus} CPUs, but the largest Ray node has "
+                    f"{max(cpus, default=0)}. Lower cpus_per_task, or add a node with more CPUs."
+                )
+        return min(self._slots, self._workers or self._slots)
+
+    def put(self, value: Any) -> Any:
+        return ray.put(value)
+
+    def get(self, handle: Any) -> Any:
+        with _as_stage_error():
+            return ray.get(handle)
+
+    def start(self, stage: Stage, inputs: Sequence[Any]) -> Hashable:
+        for module in own_modules():
+            ray.cloudpickle.register_pickle_by_value(module)
+        receipt: Hashable
+        receipt, value = self._remote.remote(stage.function, stage.params, *inputs)
+        self._values[receipt] = value
+        return receipt
+
+    def wait(self, tasks: Sequence[Any], timeout: float) -> list[Any]:
+        if not tasks:
+            time.sleep(0 if self._slots else timeout)
+            return []
+        if timeout:
+            ray.wait(list(tasks), timeout=timeout)
+        return list(ray.wait(list(tasks), num_returns=len(tasks), timeout=0)[0])
+
+    def collect(self, task: Any) -> tuple[Receipt, Any]:
+        value = self._values.pop(task)
+        return self.get(task), value
+
+    def cancel(self, task: Any) -> None:
+        del self._values[task]
+        ray.cancel(task, force=True)
+
+
+@contextmanager
+def _as_stage_error() -> Iterator[None]:
+    try:
+        yield
+    except ray.exceptions.RayTaskError as error:
+        raise StageError.wrap(error.cause, error.traceback_str) from error
+    except ray.exceptions.RayError as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise StageError(f"{type(error).__name__}: {cause}", str(error)) from error
+
+
+@contextmanager
+def connect(workers: int | None, address: str | None, cpus_per_task: int) -> Iterator[RayBackend]:
+    """Use the caller's Ray, or join ``address``, or start a private Ray on loopback."""
+    if ray.is_initialized():
+        yield RayBackend(workers, cpus_per_task)
+        return
+    # `ray job submit` tells its command where the cluster is through this variable.
+    address = address or os.environ.get("RAY_ADDRESS")
+    try:
+        with _own_sigterm_handler(), warnings.catch_warnings(action="ignore"):
+            if address:
+                _join(address)
+            else:
+                _start(workers * cpus_per_task if workers else None)
+        yield RayBackend(workers, cpus_per_task)
+    finally:
+        ray.shutdown()
+
+
+_QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+
+
+def _start(cpus: int | None) -> None:
+    """Start a Ray that listens on loopback only and calls no outside address."""
+    with environment(
+        RAY_USAGE_STATS_ENABLED="0",
+        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+        HOME=_private_home().name,
+        # Ray's processes inherit these. Keep packages and compiled kernels where they were.
+        PYTHONUSERBASE=site.getuserbase(),
+        XDG_CACHE_HOME=os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
+    ):
+        # This process read the loopback switch when Ray was imported, perhaps by the caller.
+        ray_constants.ENABLE_RAY_CLUSTER = False
+        ray.init(address="local", num_cpus=cpus, include_dashboard=False, **_QUIET)
+
+
+@functools.cache
+def _private_home() -> tempfile.TemporaryDirectory[str]:
+    """Return a home folder whose launcher file stops Ray from asking cloud metadata services.
+
+    There is one for each process, because Ray remembers the token that it writes there.
+    """
+    home = tempfile.TemporaryDirectory(prefix="mlhl-ray-")
+    Path(home.name, "ray_bootstrap_config.yaml").write_text("{}\n")
+    return home
+
+
+def _join(address: str) -> None:
+    _check_reachable(address)
+    ray_constants.ENABLE_RAY_CLUSTER = True
+    shipped = {"py_modules": [mlhl], "excludes": ["__pycache__"]}
+    try:
+        with environment(RAY_OVERRIDE_JOB_RUNTIME_ENV="1"):
+            ray.init(address=address, runtime_env=shipped, **_QUIET)
+    except ray.exceptions.AuthenticationError as error:
+        raise InputError(
+            f"The Ray cluster at {address} needs its authentication token. Set RAY_AUTH_TOKEN to "
+            "the content of ~/.ray/auth_token on the head node or, if the cluster runs without a "
+            "token, set RAY_AUTH_MODE=disabled."
+        ) from error
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        mismatch = "version mismatch" in str(error).lower()
+        fix = "Use the cluster's versions of Ray and Python here." if mismatch else _HEAD_ADDRESS
+        raise InputError(f"Cannot join the Ray cluster at {address}: {error}\n{fix}") from error
+
+
+_HEAD_ADDRESS = "Give the head node's HOST:PORT, or 'auto', on one of the cluster's nodes."
+
+
+def _check_reachable(address: str) -> None:
+    """Fail at once where Ray would go on trying for minutes."""
+    if address == "auto":
+        return
+    try:
+        head = urlsplit(address if "://" in address else f"//{address}")
+        socket.create_connection((head.hostname, head.port or 0), timeout=10).close()
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Ray cluster answers at {address}: {error}. {_HEAD_ADDRESS}"
+        ) from error
+
+
+@contextmanager
+def _own_sigterm_handler() -> Iterator[None]:
+    """Undo Ray's handler, which would end the process before the best model is saved."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
