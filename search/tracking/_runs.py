@@ -1,0 +1,132 @@
+"""Reach the tracking store, and write runs to it."""
+
+import functools
+import os
+import re
+import time
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from search.credentials import redact
+
+#: Without these MLflow calls outside addresses. A value that the user has set stays.
+OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+_QUIET = {
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
+_SQLITE = "sqlite:///"
+_BATCH = 100
+
+
+def tracking_uri() -> str:
+    """Return ``MLFLOW_TRACKING_URI``, or else the SQLite store in the working folder."""
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}{Path('mlflow.db').resolve()}"
+
+
+def mlflow_module() -> Any:
+    """Import MLflow with its telemetry off. Reach the store through `client`."""
+    for name, value in (OFFLINE | _QUIET).items():
+        os.environ.setdefault(name, value)
+    import mlflow
+
+    return mlflow
+
+
+def client() -> Any:
+    """Return an ``MlflowClient`` for `tracking_uri`."""
+    return _client(tracking_uri())
+
+
+@functools.cache
+def _client(uri: str) -> Any:
+    mlflow = mlflow_module()
+    with _set_up_lock(uri):
+        return mlflow.MlflowClient(uri, registry_uri=os.environ.get("MLFLOW_REGISTRY_URI", uri))
+
+
+def _set_up_lock(uri: str) -> AbstractContextManager[Any]:
+    """Two processes that make one SQLite store's tables at once would break it."""
+    if uri.startswith(_SQLITE):
+        return FileLock(uri.removeprefix(_SQLITE).partition("?")[0] + ".lock")
+    return nullcontext()
+
+
+def experiment_id(name: str) -> str:
+    """Return the experiment's id, making it if it is new and restoring it if it was deleted."""
+    store = client()
+    if store.get_experiment_by_name(name) is None:
+        try:
+            # Without this tag the UI opens its view for language models.
+            store.create_experiment(
+                name, tags={"mlflow.experimentKind": "custom_model_development"}
+            )
+        except mlflow_module().MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":  # Another search was first.
+                raise
+    experiment = store.get_experiment_by_name(name)
+    if experiment.lifecycle_stage == "deleted":
+        store.restore_experiment(experiment.experiment_id)
+    return str(experiment.experiment_id)
+
+
+def log_values(
+    run_id: str,
+    *,
+    params: Mapping[str, Any] = {},
+    metrics: Mapping[str, Any] = {},
+    tags: Mapping[str, Any] = {},
+) -> None:
+    """Log in as few requests as MLflow allows. A metric's list becomes its steps."""
+    entities = mlflow_module().entities
+    now = int(time.time() * 1000)
+    values = (
+        [
+            entities.Metric(_key(name), float("nan" if value is None else value), now, step)
+            for name, series in metrics.items()
+            for step, value in enumerate(series if isinstance(series, list) else [series])
+        ],
+        [entities.Param(_key(name), _text(value)) for name, value in params.items()],
+        [entities.RunTag(_key(name), _text(value)) for name, value in tags.items()],
+    )
+    for start in range(0, max(map(len, values)), _BATCH):
+        client().log_batch(run_id, *(each[start : start + _BATCH] for each in values))
+
+
+def log_run(
+    name: str,
+    *,
+    experiment: str = "mlhl",
+    params: Mapping[str, Any] = {},
+    metrics: Mapping[str, Any] = {},
+    tags: Mapping[str, Any] = {},
+    artifacts: Path | None = None,
+    parent: str | None = None,
+) -> str:
+    """Write one finished run, with the files in ``artifacts``, and return its id."""
+    store = client()
+    lineage = {"mlflow.parentRunId": parent} if parent else {}
+    run = store.create_run(experiment_id(experiment), run_name=name, tags=lineage)
+    run_id, status = str(run.info.run_id), "FAILED"
+    try:
+        log_values(run_id, params=params, metrics=metrics, tags=tags)
+        if artifacts:
+            store.log_artifacts(run_id, str(artifacts))
+        status = "FINISHED"
+    finally:
+        store.set_terminated(run_id, status)
+    return run_id
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[^\w/.\- ]", "_", name)[:250]
+
+
+def _text(value: Any) -> str:
+    return redact(str(value))[:5000]
