@@ -1,0 +1,87 @@
+"""The report's charts. No label name enters a figure: the page sets those as text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlhl._typing import Array
+from mlhl.metrics import greater_is_better
+from search.report.page import ACCENT, data_uri, figure_style, svg_bytes
+
+_MAX_DOTS = 1000
+_MAX_VERTICES = 160
+
+
+def progress_chart(complete: pd.DataFrame, metric: str) -> str:
+    """Draw the complete trials' scores against time, under the best so far."""
+    from matplotlib.figure import Figure
+
+    trials = complete.sort_values("elapsed")
+    elapsed, scores = trials["elapsed"], trials["score"]
+    greater = greater_is_better(metric)
+    best = scores.cummax() if greater else scores.cummin()
+    dots = slice(None, None, 1 + (len(trials) - 1) // _MAX_DOTS)
+    with figure_style():
+        figure = Figure(figsize=(5.2, 3.4))
+        axes = figure.add_axes((0.14, 0.14, 0.83, 0.77))
+        axes.plot(elapsed.iloc[dots], scores.iloc[dots], ".", ms=3, c="#9fb3bd", label="trial")
+        axes.step(elapsed, best, where="post", color=ACCENT, linewidth=2, label="best so far")
+        # A few very bad trials would flatten the part of the chart that matters.
+        low, high = scores.quantile([0.1, 1.0] if greater else [0.0, 0.9])
+        if high > low:
+            axes.set_ylim(low - 0.05 * (high - low), high + 0.05 * (high - low))
+        axes.set(xlabel="seconds", ylabel=f"cross-validation {metric}")
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
+        return data_uri(svg_bytes(figure))
+
+
+def surface_chart(
+    surface: tuple[Array, Array, Array], metric: str, params: Mapping[str, Any]
+) -> str:
+    """Draw the cross-validation score over ``lam`` and ``tau``, and ring the winner."""
+    from matplotlib.figure import Figure
+
+    lams, taus, scores = surface
+    greater = greater_is_better(metric)
+    # All the colours go to the better half, where the choice is made.
+    low, high = np.nanquantile(scores, [0.5, 1.0] if greater else [0.0, 0.5])
+    with figure_style():
+        figure = Figure(figsize=(5.2, 3.4))
+        axes = figure.add_axes((0.11, 0.14, 0.68, 0.77))
+        mesh = axes.pcolormesh(
+            taus,
+            lams,
+            scores,
+            shading="nearest",
+            cmap="YlGnBu" if greater else "YlGnBu_r",
+            vmin=low,
+            vmax=high,
+            rasterized=True,
+        )
+        axes.plot(params["tau"], params["lam"], "o", ms=9, mfc="none", mec="#f26a3d", mew=2)
+        axes.set(xlabel="tau (threshold)", ylabel="lam (share of the label graphs)")
+        bar = figure.add_axes((0.82, 0.14, 0.03, 0.77))
+        figure.colorbar(mesh, cax=bar, extend="min" if greater else "max", label=metric)
+        return data_uri(svg_bytes(figure, dpi=150))
+
+
+def graph_drawing(graph: Any) -> dict[str, Any]:
+    """Lay out a label graph in a 200 × 200 square, as SVG path data for edges and vertices."""
+    if graph.vcount() > _MAX_VERTICES:
+        # A random sample of vertices would keep almost no edge, so take connected patches.
+        components = sorted(graph.connected_components(), key=len, reverse=True)
+        kept: list[int] = []
+        while len(kept) < _MAX_VERTICES:
+            kept += graph.bfs(components.pop(0)[0])[0]
+        graph = graph.induced_subgraph(kept[:_MAX_VERTICES])
+    start = np.random.default_rng(0).uniform(-5, 5, (graph.vcount(), 2))
+    xy = np.array(graph.layout_fruchterman_reingold(seed=start.tolist(), niter=150).coords)
+    xy -= (xy.min(axis=0) + xy.max(axis=0)) / 2
+    points = [f"{x:.0f} {y:.0f}" for x, y in 100 + 94 * xy / (np.abs(xy).max() or 1)]
+    return {
+        "shown": graph.vcount(),
+        "edges": "".join(f"M{points[a]}L{points[b]}" for a, b in graph.get_edgelist()),
+        "vertices": "".join(f"M{point}h0" for point in points),
+    }

@@ -1,0 +1,53 @@
+"""What a search hands to its report."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from mlhl._typing import Array
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Everything that the report of a search shows.
+
+    Attributes
+    ----------
+    result : dict
+        The content of ``result.json``.
+    trials : DataFrame
+        The content of ``trials.csv``.
+    Y_train : ndarray of shape (n_samples, n_labels)
+        The labels of the rows that the search saw.
+    Y_test : ndarray of shape (n_test_samples, n_labels) or None
+        The labels of the held-out rows.
+    predictions : dict
+        ``(predicted, proba)`` under ``"winner"``, ``"low_level"`` and ``"trivial"``: for the
+        held-out rows, or out of fold for the training rows if ``Y_test`` is None.
+    surface : tuple of three arrays, or None
+        ``lams``, ``taus`` and the winner's cross-validation score at each pair, with shape
+        ``(len(lams), len(taus))``.
+    importance : dict
+        Each parameter's share of the variation in score.
+    graphs : list of igraph.Graph
+        The winner's graph for each label, or none at all.
+    notes : list of str
+        What a reader should know about the data or the run.
+    """
+
+    result: Mapping[str, Any]
+    trials: pd.DataFrame
+    Y_train: Array
+    Y_test: Array | None
+    predictions: Mapping[str, tuple[Array, Array]]
+    surface: tuple[Array, Array, Array] | None = None
+    importance: Mapping[str, float] = field(default_factory=dict)
+    graphs: Sequence[Any] = ()
+    notes: Sequence[str] = ()
+
+    @property
+    def Y(self) -> Array:
+        """The true labels of the rows that ``predictions`` covers."""
+        return self.Y_train if self.Y_test is None else self.Y_test

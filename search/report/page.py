@@ -1,0 +1,71 @@
+"""Templates and figure settings, shared by the search report and the comparison."""
+
+import base64
+import io
+import math
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+__all__ = ["ACCENT", "INK", "data_uri", "figure_style", "render_page", "svg_bytes"]
+
+ACCENT = "#0f6b73"
+INK = "#1d2730"
+
+
+def render_page(template: str, **values: Any) -> str:
+    """Fill an HTML template. Every value is escaped."""
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader(
+            [jinja2.PackageLoader("search.report"), jinja2.PackageLoader("search.compare")]
+        ),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = _number
+    environment.filters["whole"] = "{:,}".format
+    return environment.get_template(template).render(values)
+
+
+def figure_style() -> AbstractContextManager[None]:
+    """Return a context in which to draw and save figures, whatever the user's own settings."""
+    import matplotlib.style
+
+    settings = {
+        # Names come from users: dollar signs are not mathematics, and the viewer of an SVG
+        # file has fonts for more scripts than Matplotlib does.
+        "text.parse_math": False,
+        "svg.fonttype": "none",
+        "svg.hashsalt": "mlhl",
+        "pdf.fonttype": 42,
+        "font.size": 9,
+        "text.color": INK,
+        "axes.edgecolor": "#8a96a0",
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.formatter.useoffset": False,
+        "legend.frameon": False,
+    }
+    return matplotlib.style.context(["default", settings])
+
+
+def svg_bytes(figure: "Figure", **options: Any) -> bytes:
+    """Return a figure as an SVG file. The options go to ``Figure.savefig``."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg", metadata={"Date": None}, **options)
+    return buffer.getvalue()
+
+
+def data_uri(svg: bytes) -> str:
+    """Return an SVG file as the source of an ``<img>``, inside which nothing can run or load."""
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+
+
+def _number(value: float | None, spec: str = ".3f") -> str:
+    return "–" if value is None or math.isnan(value) else format(value, spec).replace("-", "−")

@@ -1,0 +1,63 @@
+import igraph
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.neighbors import kneighbors_graph
+
+from mlhl.metrics import score
+from search.report import Findings
+
+
+@pytest.fixture
+def make_findings():
+    """Build the findings of a made-up search, whose winner is less noisy than its low level."""
+
+    def make(names=("red", "green", "blue"), n_rows=300, metric="f1_weighted", density=0.3):
+        rng = np.random.default_rng(0)
+        Y_train, Y_test = (rng.random((2, n_rows, len(names))) < density).astype(np.int8)
+
+        def noisy(noise):
+            proba = 1 / (1 + np.exp(2 - 4 * Y_test + rng.normal(0, noise, Y_test.shape)))
+            return (proba >= 0.5).astype(np.int8), proba
+
+        def graph(y):
+            links = kneighbors_graph(rng.normal(size=(y.sum(), 2)), 3).tocoo()
+            return igraph.Graph(int(y.sum()), np.column_stack([links.row, links.col])).simplify()
+
+        trivial = np.ones_like(Y_test), np.full(Y_test.shape, density)
+        predictions = {"winner": noisy(1.5), "low_level": noisy(3), "trivial": trivial}
+        trials = pd.DataFrame(
+            {
+                "state": ["complete"] * 98 + ["pruned", "failed"],
+                "score": [*rng.uniform(0.5, 0.8, 98), np.nan, np.nan],
+                "elapsed": np.linspace(1, 60, 100),
+                "error": [None] * 99 + [f"ValueError: cannot fit {names[0]}"],
+                "param_low_level": rng.choice(["br-nb", "mlknn"], 100),
+            }
+        )
+        params = {"low_level": "br-nb", "graph": "knn", "k": 5, "lam": 0.3, "tau": 0.5}
+        result = {
+            "metric": metric,
+            "cv_score": score(metric, Y_test, *predictions["winner"]),
+            "best_params": params,
+            "trials": {"complete": 98, "pruned": 1, "failed": 1, "running": 0},
+            "seconds": 61.0,
+            "seed": 0,
+            "n_folds": 5,
+            "test_evaluations": 1,
+            "data": {"name": names[0], "label_names": list(names)},
+        }
+        grid = np.linspace(0, 1, 11)
+        return Findings(
+            result=result,
+            trials=trials,
+            Y_train=Y_train,
+            Y_test=Y_test,
+            predictions=predictions,
+            surface=(grid, grid[1:], 0.8 - np.add.outer((grid - 0.3) ** 2, (grid[1:] - 0.5) ** 2)),
+            importance={"lam": 0.3, "tau": 0.7},
+            graphs=[graph(y) for y in Y_train.T],
+            notes=[f"Label {names[0]} is rare."],
+        )
+
+    return make
