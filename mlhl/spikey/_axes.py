@@ -1,0 +1,114 @@
+"""The axes along which hyperplanes are coded: principal components, or the columns themselves."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.decomposition import PCA
+from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from mlhl._typing import Array, Table
+
+#: The most cells (256 MB) of any dense array that is made from sparse input.
+MAX_CELLS = 2**25
+MAX_COMPONENTS = 512
+_MAX_COVARIANCE_WIDTH = 2048
+_MAX_ITERATIVE_COMPONENTS = 128
+_EPSILON = np.finfo(np.float64).eps
+
+
+def varying_columns(X: Table) -> Array:
+    """Return the indices of the columns whose values differ by more than rounding."""
+    low, high = min_max_axis(X, axis=0) if sparse.issparse(X) else (X.min(axis=0), X.max(axis=0))
+    return np.flatnonzero(high - low > 16 * _EPSILON * np.maximum(np.abs(low), np.abs(high)))
+
+
+def widest_columns(X: Table, n_columns: int | None) -> Array:
+    """Return, in order, up to ``n_columns`` varying columns of the greatest variance.
+
+    Of sparse ``X``, no more are taken than fit in ``MAX_CELLS`` when dense.
+    """
+    columns = varying_columns(X)
+    n_columns = n_columns or len(columns)
+    if sparse.issparse(X):
+        n_columns = min(n_columns, max(MAX_CELLS // X.shape[0], 1))
+    if n_columns >= len(columns):
+        return columns
+    variance = (mean_variance_axis(X, axis=0)[1] if sparse.issparse(X) else X.var(axis=0))[columns]
+    # In single precision, variances that differ only by rounding tie, and the first column wins.
+    order = np.argsort(-(variance / variance.max()).astype(np.float32), kind="stable")
+    return np.sort(columns[order[:n_columns]])
+
+
+class PrincipalAxes(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Project on the principal components that have any variance, the greatest first.
+
+    This is the first step of ``SpikeyClassifier(pca=True)``. It has no parameters and does not look
+    at labels, so one fit can serve every label, code and ``n_components``.
+
+    At most 512 components are kept, or 128 when a table is so large that they must be found
+    iteratively. No dense array made from sparse input exceeds 256 MB or one value for each row or
+    column, whichever is more; fewer components are kept if need be. If no column varies, the
+    output is one column of zeros.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The axes, as unit vectors.
+    mean_ : ndarray of shape (n_features,)
+        The mean of the training rows.
+
+    Examples
+    --------
+    >>> PrincipalAxes().fit_transform([[0, 0, 7], [3, 4, 7], [6, 8, 7]]).round(6) + 0
+    array([[-5.],
+           [ 0.],
+           [ 5.]])
+    """
+
+    def fit(self, X: Table, y: Table = None) -> Self:
+        """Find the axes of ``X``, of shape ``(n_samples, n_features)``. ``y`` is ignored."""
+        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, order="C")
+        columns = varying_columns(X)
+        most = max(MAX_CELLS // max(X.shape), 1) if sparse.issparse(X) else MAX_COMPONENTS
+        axes = _components(X[:, columns], most) if len(columns) else np.empty((1, 0))
+        self.components_ = np.zeros((len(axes), X.shape[1]))
+        self.components_[:, columns] = axes
+        self.mean_ = np.asarray(X.mean(axis=0)).ravel()
+        self._n_features_out = len(axes)
+        return self
+
+    def transform(self, X: Table) -> Array:
+        """Return the dense coordinates of ``X``, of shape ``(n_samples, n_components)``."""
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, order="C", reset=False)
+        if sparse.issparse(X):
+            return np.asarray(X @ self.components_.T - self.components_ @ self.mean_)
+        return np.asarray((X - self.mean_) @ self.components_.T)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _components(X: Table, most: int) -> Array:
+    """Return up to ``most`` components with variance, by the most exact solver that is quick."""
+    rank, noise = min(X.shape), max(X.shape) * _EPSILON
+    if sparse.issparse(X) and (X.shape[0] * X.shape[1] <= MAX_CELLS or rank == 1):
+        X = X.toarray()
+    if not sparse.issparse(X):
+        X = X - X.mean(axis=0)  # a covariance of uncentred columns would lose its digits
+    if rank <= MAX_COMPONENTS and not sparse.issparse(X):
+        pca, noise = PCA(svd_solver="full"), noise**2
+    elif X.shape[1] <= _MAX_COVARIANCE_WIDTH:
+        pca = PCA(svd_solver="covariance_eigh")
+    else:
+        n_components = min(most, rank - 1, _MAX_ITERATIVE_COMPONENTS)
+        pca = PCA(n_components, svd_solver="arpack", random_state=0)
+    variance = pca.fit(X).explained_variance_
+    # Centred rows span one dimension fewer than their number.
+    most = min(most, MAX_COMPONENTS, X.shape[0] - 1)
+    return np.asarray(pca.components_[variance > noise * variance[0]][:most])
