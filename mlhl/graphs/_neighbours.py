@@ -140,13 +140,8 @@ def among_rows(
     totals = None
     if _is_approximate(space, search):
         found[:n] = _approximate(space, k, n_jobs, seed)
-        for start, stop in () if carriers is None else pairwise(carriers.starts):
-            assert carriers is not None
-            rows = carriers.rows[start:stop]
-            if len(rows) > 1:
-                part = Space.of(space.X[rows], space.metric)
-                local = among_rows(part, k, search=search, n_jobs=n_jobs, random_state=seed).indices
-                found[n + start : n + stop, : local.shape[1]] = rows[local]
+        if carriers is not None:
+            _label_by_label(space, carriers, found[n:], search, n_jobs, seed)
     elif k:
         totals = np.zeros(n) if by_radius and n <= _ALL_PAIRS_UP_TO else None
         _exact(space, carriers, found, totals, n_jobs)
@@ -168,7 +163,7 @@ def within(
     searched again. A training row that is searched again finds itself too.
     """
     near = distances <= radius
-    crowded = near.all(axis=1)
+    crowded = np.count_nonzero(near, axis=1) == near.shape[1]
     query, place = np.nonzero(near & ~crowded[:, None])
     yield query, indices[query, place]
     again = np.flatnonzero(crowded)
@@ -199,6 +194,20 @@ def _exact(
         space.select(space.X[span], sets, slots, found, own_row=span.start, totals=sums)
 
     map_spans(search, n, n_jobs)
+
+
+def _label_by_label(
+    space: Space, carriers: Carriers, found: Array, search: str, n_jobs: int | None, seed: int
+) -> None:
+    """Fill ``found`` (a line for each vertex) by searching each label's rows on their own."""
+    for start, stop in pairwise(carriers.starts):
+        rows = carriers.rows[start:stop]
+        if len(rows) > 1:
+            part = Space.of(space.X[rows], space.metric)
+            local = among_rows(
+                part, found.shape[1], search=search, n_jobs=n_jobs, random_state=seed
+            )
+            found[start:stop, : local.indices.shape[1]] = rows[local.indices]
 
 
 def _is_approximate(space: Space, search: str) -> bool:

@@ -93,26 +93,45 @@ def _estimate(keys: Array, norm: float, norms: Array, rows: Rows) -> tuple[float
 
 
 @subroutine
-def _rank(keys: Array, candidates: Array, best: Array) -> int:
-    """Fill ``best`` with the first candidates by (key, number), and return how many there are."""
+def _place_if_clear(
+    keys: Array, shortlist: Array, rate: float, scale: float, scratch: Array, out: Array
+) -> bool:
+    """Fill ``out`` with the first of the shortlist by estimated key, unless two are too close."""
+    n = len(shortlist)
+    if n > 4 * len(out) + 16:  # Nearly always a large tie, and counting is quadratic.
+        return False
+    for a in range(n):
+        scratch[a] = keys[shortlist[a]]
+    for a in range(n):
+        margin = rate * (scale + abs(scratch[a]))
+        low, high = scratch[a] - margin, scratch[a] + margin
+        below = not_above = 0
+        for b in range(n):
+            below += scratch[b] < low
+            not_above += scratch[b] <= high
+        if below < len(out):
+            if not_above > below + 1:
+                return False
+            out[below] = shortlist[a]
+    return True
+
+
+@subroutine
+def _place(keys: Array, shortlist: Array, out: Array) -> None:
+    """Fill ``out`` with the first of the shortlist by (key, row), by insertion."""
     size = 0
-    worst = np.inf
-    for j in candidates:
-        key = keys[j]
-        if key > worst or (key == worst and (size < len(best) or j > best[size - 1])):
-            continue
-        size += size < len(best)
-        place = size - 1
+    for j in shortlist:
+        place = size
+        size += size < len(out)
         while place > 0:
-            other = best[place - 1]
-            if keys[other] < key or (keys[other] == key and other < j):
+            other = out[place - 1]
+            if keys[other] < keys[j] or (keys[other] == keys[j] and other < j):
                 break
-            best[place] = other
+            if place < size:
+                out[place] = other
             place -= 1
-        best[place] = j
-        if size == len(best):
-            worst = keys[best[size - 1]]
-    return size
+        if place < size:
+            out[place] = j
 
 
 @subroutine
@@ -139,7 +158,8 @@ def _shortlist(
         for other in range(n_groups):
             rank += minima[other] <= minima[group]
         bound = minima[group] if (rank >= k) & (minima[group] < bound) else bound
-    bound += rate * (scale + abs(bound))
+    # An infinite key marks the query's own row.
+    bound = min(bound + rate * (scale + abs(bound)), 1e300)
     size = 0
     for group in range(n_groups):
         if minima[group] <= bound:
@@ -172,9 +192,8 @@ def select(
     rows before it. ``products`` is overwritten.
     """
     n, k = products.shape[1], out.shape[1]
-    minima = np.empty(n, np.float64)
+    scratch = np.empty(n, np.float64)
     candidates = np.empty(n, np.uint32)
-    best = np.empty(k + 1, np.uint32)
     settled = np.empty(n, np.uint32)
     settled[:] = 0
     for i in range(first, first + len(products)):
@@ -193,20 +212,13 @@ def select(
             if slots[i, s] < 0 or starts[s] == starts[s + 1]:
                 continue
             inside = members[starts[s] : starts[s + 1]]
-            shortlist = candidates[: _shortlist(keys, inside, k, rate, scale, minima, candidates)]
-            size = _rank(keys, shortlist, best)
-            close = False
-            for place in range(1, size):
-                key = keys[best[place]]
-                close |= key - keys[best[place - 1]] <= rate * (scale + abs(key))
-            if close:
+            shortlist = candidates[: _shortlist(keys, inside, k, rate, scale, scratch, candidates)]
+            if not _place_if_clear(keys, shortlist, rate, scale, scratch, out[slots[i, s]]):
                 for row in shortlist:
-                    if settled[row] <= i and keys[row] < np.inf:
-                        keys[row] = _key(queries, i, rows, np.int64(row))  # type: ignore[arg-type]
+                    if settled[row] <= i:
+                        keys[row] = _key(queries, i, rows, np.int64(row))
                         settled[row] = i + 1
-                _rank(keys, shortlist, best)
-            for place in range(min(size, k)):
-                out[slots[i, s], place] = best[place]
+                _place(keys, shortlist, out[slots[i, s]])
 
 
 @kernel
