@@ -1,0 +1,82 @@
+"""Say what the tests found, and what they cannot show."""
+
+from collections.abc import Sequence
+
+from search.compare._scores import Scores
+from search.compare._statistics import MIN_BLOCKS, Outcome
+
+_TESTS = {
+    "friedman": "Friedman χ²",
+    "wilcoxon": "Wilcoxon W",
+    "corrected_t": "corrected resampled t",
+}
+_EFFECTS = {"kendall_w": "Kendall's W", "rank_biserial": "rank-biserial r", "cohen_d": "Cohen's d"}
+_FEW_BLOCKS = 10
+
+
+def conclusion(scores: Scores, outcome: Outcome) -> str:
+    """Return the one sentence that a reader should take away."""
+    ranks = outcome.mean_ranks
+    leaders = [name for name, rank in ranks.items() if rank == min(ranks.values())]
+    lead = f"{_listed(leaders)} {'ranks' if len(leaders) == 1 else 'rank'} first"
+    if outcome.test is None:
+        if "fold" in scores.averaged and scores.means.shape == (1, 2):
+            return "No test was run: the gap is the same in every fold, so it has no variance."
+        return (
+            f"{lead}, but no test was run on too few blocks ({len(scores.means)}): give at least "
+            f"{MIN_BLOCKS} data sets, or two methods with a score for each fold of one data set."
+        )
+    [(effect, size)] = outcome.effect_size.items()
+    figures = (
+        f"({_TESTS[outcome.test]} = {outcome.statistic:.3f}, p = {outcome.p_value:.3g}, "
+        f"{_EFFECTS[effect]} = {size:.2f})"
+    )
+    if not outcome.significant:
+        return f"{lead}, but these scores do not show that the methods differ {figures}."
+    if outcome.test != "friedman":
+        [(better, worse)] = outcome.differences
+        return f"{better} is better than {worse} {figures}."
+    if not outcome.differences:
+        return f"The methods differ {figures} and {lead}, but Nemenyi's test separates no pair."
+    return f"The methods differ {figures}: by Nemenyi's test, {_wins(outcome.differences)}."
+
+
+def caveats(scores: Scores, outcome: Outcome) -> list[str]:
+    """Return what a reader must know before quoting the p-value."""
+    index, n_blocks = scores.means.index, len(scores.means)
+    notes = []
+    if scores.averaged:
+        used = "in the table" if outcome.test == "corrected_t" else "first"
+        notes.append(f"Scores were averaged over {_listed(scores.averaged)} {used}.")
+    if outcome.test not in ("friedman", "wilcoxon"):
+        return notes
+    if "dataset" in index.names and (n_sets := len(index.unique("dataset"))) < n_blocks:
+        notes.append(
+            f"The {n_blocks} blocks come from {n_sets} data set{'s' * (n_sets > 1)}, so they are "
+            "not independent and the p-values are too small."
+        )
+    if outcome.test == "friedman" and n_blocks < _FEW_BLOCKS:
+        notes.append(f"With only {n_blocks} blocks, Friedman's p-value is a rough approximation.")
+    # The smallest two-sided p-value is 2 / 2**n.
+    if n_blocks < 6:
+        notes.append(
+            f"With only {n_blocks} blocks, Wilcoxon's test cannot reach p < 0.05 however large the "
+            "gap. It needs 6."
+        )
+    return notes
+
+
+def _wins(differences: list[tuple[str, str]]) -> str:
+    """Join the methods that beat the same others into one clause."""
+    clauses: dict[str, list[str]] = {}
+    for winner in dict.fromkeys(better for better, _ in differences):
+        beaten = _listed([worse for better, worse in differences if better == winner])
+        clauses.setdefault(beaten, []).append(winner)
+    return "; ".join(
+        f"{_listed(winners)} {'is' if len(winners) == 1 else 'are'} better than {beaten}"
+        for beaten, winners in clauses.items()
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
