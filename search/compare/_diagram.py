@@ -33,8 +33,8 @@ def draw_diagram(outcome: Outcome) -> tuple[dict[str, bytes], bool]:
             ranks,
             p_values,
             ax=axes,
-            label_fmt_left="{label} ({rank:.2f}) ",
-            label_fmt_right=" ({rank:.2f}) {label}",
+            label_fmt_left="{label} ({rank:.2f})\N{NO-BREAK SPACE}",
+            label_fmt_right="\N{NO-BREAK SPACE}({rank:.2f}) {label}",
             label_props={"fontfamily": fonts},
             elbow_props={"color": INK, "linewidth": 0.8},
             marker_props={"s": 12},
@@ -44,10 +44,10 @@ def draw_diagram(outcome: Outcome) -> tuple[dict[str, bytes], bool]:
         # The library would draw the critical difference across the numbers of the axis.
         length = outcome.critical_difference or 0
         axes.plot([1, 1 + length], [1.5, 1.5], "|-", color=INK, linewidth=1)
-        axes.text(1 + length / 2, 1.8, f"critical difference {length:.3f}", ha="center")
+        axes.text(1 + length / 2, 1.9, f"critical difference {length:.3f}", ha="center")
         axes.update_datalim([(len(ranks), 0)])
         axes.autoscale_view()
-        axes.spines["top"].set_bounds(1, len(ranks))
+        axes.spines["top"].set(visible=True, bounds=(1, len(ranks)))
         ticks = MaxNLocator(integer=True).tick_values(1, len(ranks))
         axes.set_xticks(ticks[(ticks >= 1) & (ticks <= len(ranks))])
         bottom, top = axes.get_ylim()
