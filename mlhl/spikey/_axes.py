@@ -17,12 +17,18 @@ MAX_COMPONENTS = 512
 _MAX_COVARIANCE_WIDTH = 2048
 _MAX_ITERATIVE_COMPONENTS = 128
 _EPSILON = np.finfo(np.float64).eps
+_ROUNDING = 16 * _EPSILON
+
+
+def _bounds(X: Table) -> Array:
+    """Return the least and the greatest value of each column."""
+    return np.array(min_max_axis(X, axis=0) if sparse.issparse(X) else (X.min(0), X.max(0)))
 
 
 def varying_columns(X: Table) -> Array:
     """Return the indices of the columns whose values differ by more than rounding."""
-    low, high = min_max_axis(X, axis=0) if sparse.issparse(X) else (X.min(axis=0), X.max(axis=0))
-    return np.flatnonzero(high - low > 16 * _EPSILON * np.maximum(np.abs(low), np.abs(high)))
+    bounds = _bounds(X)
+    return np.flatnonzero(bounds[1] - bounds[0] > _ROUNDING * np.abs(bounds).max(axis=0))
 
 
 def widest_columns(X: Table, n_columns: int | None) -> Array:
@@ -99,6 +105,7 @@ def _components(X: Table, most: int) -> Array:
     rank, noise = min(X.shape), max(X.shape) * _EPSILON
     if sparse.issparse(X) and (X.shape[0] * X.shape[1] <= MAX_CELLS or rank == 1):
         X = X.toarray()
+    rounding = _ROUNDING * np.abs(_bounds(X)).max(axis=0)
     if not sparse.issparse(X):
         X = X - X.mean(axis=0)  # a covariance of uncentred columns would lose its digits
     if rank <= MAX_COMPONENTS and not sparse.issparse(X):
@@ -109,6 +116,8 @@ def _components(X: Table, most: int) -> Array:
         n_components = min(most, rank - 1, _MAX_ITERATIVE_COMPONENTS)
         pca = PCA(n_components, svd_solver="arpack", random_state=0)
     variance = pca.fit(X).explained_variance_
+    # The cube would stretch mere rounding, the solver's or the data's, to a full axis.
+    floor = np.maximum(noise * variance[0], (np.abs(pca.components_) @ rounding) ** 2)
     # Centred rows span one dimension fewer than their number.
     most = min(most, MAX_COMPONENTS, X.shape[0] - 1)
-    return np.asarray(pca.components_[variance > noise * variance[0]][:most])
+    return np.asarray(pca.components_[variance > floor][:most])

@@ -92,13 +92,15 @@ class SpikeyClassifier(ClassifierMixin, BaseEstimator):
 
         cube, basis, origin = self._fill_cube(X, np.argsort(y, kind="stable"))
         planes = find_hyperplanes(cube, counts, CODE_BY_NAME[self.code], many=self.average)
-        self._basis = basis[planes.axes]
+        basis = sparse.csr_array(basis[planes.axes])
+        self._columns = np.unique(basis.indices)
+        self._basis = basis[:, self._columns].toarray()
         self._normals = planes.normals
         self._thresholds = planes.thresholds + planes.normals @ origin[planes.axes]
         proba = (planes.counts + 0.5) / (planes.counts + 0.5).sum(axis=2, keepdims=True)
         self._votes = proba * softmax(-planes.lengths)[:, None, None]
 
-        coef = self._normals[:1] @ self._basis
+        coef = self._normals[:1] @ basis
         norm = np.linalg.norm(coef) or 1.0
         sign = 1 if proba[0, 1, -1] >= proba[0, 0, -1] else -1
         self.coef_ = sign * coef / norm + 0.0  # adding zero turns -0.0 into 0.0
@@ -112,7 +114,7 @@ class SpikeyClassifier(ClassifierMixin, BaseEstimator):
         X = self._check_rows(X)
         proba = np.empty((X.shape[0], len(self.classes_)))
         for batch in gen_batches(X.shape[0], _BATCH_ROWS):
-            above = X[batch] @ self._basis.T @ self._normals.T > self._thresholds
+            above = X[batch][:, self._columns] @ self._basis.T @ self._normals.T > self._thresholds
             proba[batch] = ~above @ self._votes[:, 0] + above @ self._votes[:, 1]
         return proba
 

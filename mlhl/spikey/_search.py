@@ -72,7 +72,7 @@ def find_hyperplanes(cube: Array, counts: Array, code: Code, *, many: bool) -> H
 def _shortest(lengths: Array, n: int) -> Array:
     """Return the indices of up to ``n`` shortest lengths within the margin of the best."""
     order = np.argsort(lengths, kind="stable")[:n]
-    return order[lengths[order] < lengths[order[0]] + _MARGIN]
+    return np.asarray(order[lengths[order] < lengths[order[0]] + _MARGIN])
 
 
 def _distinct(steps: Array) -> Array:
