@@ -1,0 +1,140 @@
+"""Seeded iterative stratification that keeps groups whole."""
+
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from mlhl._base import check_labels
+from mlhl._typing import Array, Table
+from mlhl.data._rows import group_codes
+from mlhl.errors import InputError
+
+Seed = int | np.random.RandomState | None
+
+#: The stratifier's time grows with the square of the rows it is given.
+_CHUNK_ROWS = 2000
+
+
+def assign_folds(
+    Y: Table, n_folds: int, *, groups: Array | None = None, random_state: Seed
+) -> Array:
+    """Give each row a fold, so that every label is spread as evenly as possible.
+
+    This is the iterative stratification of Sechidis, Tsoumakas and Vlahavas (2011).
+
+    Parameters
+    ----------
+    Y : array of shape (n_samples, n_labels)
+    n_folds : int
+    groups : array of shape (n_samples,), optional
+        Rows with equal entries get the same fold.
+    random_state : int, RandomState or None
+
+    Returns
+    -------
+    int ndarray of shape (n_samples,)
+        Numbers from 0 to ``n_folds - 1``, each of which occurs.
+
+    Examples
+    --------
+    >>> Y = [[1, 0], [1, 0], [0, 1], [0, 1]]
+    >>> folds = assign_folds(Y, 2, random_state=0)
+    >>> sorted(folds[:2].tolist()), sorted(folds[2:].tolist())
+    ([0, 1], [0, 1])
+    """
+    Y = check_labels(Y)
+    unit = np.arange(len(Y)) if groups is None else group_codes(groups, len(Y))
+    sizes = np.bincount(unit)
+    if n_folds < 2:
+        raise InputError(f"The number of folds must be at least 2; got {n_folds}.")
+    if len(sizes) < n_folds:
+        what = "rows" if len(sizes) == len(Y) else "distinct rows or groups"
+        raise InputError(
+            f"{n_folds} folds need at least {n_folds} {what}; there are {len(sizes)}. "
+            "Use fewer folds or more data."
+        )
+    # A group has the labels of all its rows, and one more for its size, to even out the folds.
+    size_class = np.log2(sizes).astype(int)
+    marks = np.zeros((len(sizes), Y.shape[1] + size_class.max() + 1), dtype=bool)
+    rows, labels = Y.nonzero()
+    marks[unit[rows], labels] = True
+    marks[np.arange(len(sizes)), Y.shape[1] + size_class] = True
+
+    rng = check_random_state(random_state)
+    order = rng.permutation(len(sizes))
+    folds = np.empty(len(sizes), dtype=np.int64)
+    folds[order] = _spread(marks[order], n_folds, rng)
+    for empty in np.setdiff1d(np.arange(n_folds), folds):
+        donors = np.flatnonzero(folds == np.bincount(folds).argmax())
+        folds[donors[marks[donors].sum(axis=1).argmin()]] = empty
+    return folds[unit]
+
+
+def hold_out(
+    Y: Table, fraction: float, *, groups: Array | None = None, random_state: Seed
+) -> Array:
+    """Return a mask of about ``fraction`` of the rows, stratified as by :func:`assign_folds`."""
+    if not 0 < fraction < 1:
+        raise InputError(f"The fraction to hold out must be between 0 and 1; got {fraction}.")
+    n_rows = np.shape(Y)[0]
+    n_units = n_rows if groups is None else int(group_codes(groups, n_rows).max()) + 1
+    if n_units < 2:
+        raise InputError("Holding rows out needs at least 2 distinct rows or groups.")
+    finest = min(n_units, max(20, round(1 / min(fraction, 1 - fraction))))
+    share = Fraction(fraction).limit_denominator(finest)
+    share = min(max(share, Fraction(1, finest)), Fraction(finest - 1, finest))
+    folds = assign_folds(Y, share.denominator, groups=groups, random_state=random_state)
+    # With large groups folds differ in size: take the run of folds that comes nearest.
+    runs = [(folds + i) % share.denominator < share.numerator for i in range(share.denominator)]
+    return min(runs, key=lambda held: abs(held.mean() - fraction))
+
+
+def _spread(marks: Array, n_folds: int, rng: np.random.RandomState) -> Array:
+    """Return folds for shuffled rows."""
+    # Whole rounds of rows with the same labels can be dealt out, which is exact and quick.
+    packed = np.packbits(marks, axis=1)
+    label_set = pd.factorize(np.array([row.tobytes() for row in packed], dtype=object))[0]
+    turn = pd.Series(label_set).groupby(label_set).cumcount().to_numpy()
+    folds: Array = turn % n_folds
+    rest = np.flatnonzero(turn >= (np.bincount(label_set) // n_folds * n_folds)[label_set])
+
+    # Rows are sorted by their rarest label, so that a rare label is not cut across chunks.
+    marks = marks[rest][:, np.argsort(marks.sum(axis=0), kind="stable")]
+    order = np.argsort(marks.argmax(axis=1), kind="stable")
+    for start in range(0, len(rest), _CHUNK_ROWS):
+        chunk = np.sort(order[start : start + _CHUNK_ROWS])
+        found = _stratify(marks[chunk], n_folds, rng)
+        # The chunk's largest part goes to the fold that has the fewest rows so far.
+        so_far = np.bincount(folds[rest[order[:start]]], minlength=n_folds)
+        largest_first = np.argsort(-np.bincount(found, minlength=n_folds), kind="stable")
+        folds[rest[chunk]] = np.argsort(so_far, kind="stable")[np.argsort(largest_first)][found]
+    return folds
+
+
+class _NoShuffle(np.random.RandomState):
+    """A generator that leaves rows in place.
+
+    When seeded, scikit-multilearn shuffles the rows and returns their shuffled positions, which
+    makes the folds random instead of stratified.
+    """
+
+    def shuffle(self, x: object) -> None:
+        """Do nothing."""
+
+
+def _stratify(marks: Array, n_folds: int, rng: np.random.RandomState) -> Array:
+    """Return scikit-multilearn's folds for rows whose columns run from rare to common."""
+    from skmultilearn.model_selection import IterativeStratification
+
+    # It takes labels in the order in which it meets them, and each label's rows from the last.
+    # A leading row for each label makes that rarest first, as in the paper, and moves no real row.
+    marks = marks[:, marks.any(axis=0)]
+    n_leading = max(marks.shape[1], n_folds)
+    padded = np.vstack([np.eye(n_leading, marks.shape[1], dtype=bool), marks])
+    splitter = IterativeStratification(n_folds, random_state=_NoShuffle(rng.randint(2**31 - 1)))
+    folds = np.empty(len(padded), dtype=np.int64)
+    for fold, (_, rows) in enumerate(splitter.split(padded, padded)):
+        folds[rows] = fold
+    return folds[n_leading:]

@@ -1,0 +1,108 @@
+"""Operations on rows that work alike for arrays, sparse matrices and data frames."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from mlhl._typing import Array, Table
+from mlhl.data._cells import is_numeric, levels
+from mlhl.data._sheet import dense, in_memory
+from mlhl.errors import InputError
+
+
+def take_rows(X: Table, index: Array | slice) -> Table:
+    """Return the rows at these positions, or where a mask is true."""
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[index].reset_index(drop=True)
+    return X.tocsr()[index] if sparse.issparse(X) else np.asarray(X)[index]
+
+
+def stack_rows(first: Table, second: Table) -> Table:
+    """Return the rows of one table followed by those of another with the same columns."""
+    if sparse.issparse(first):
+        return sparse.vstack([first, second], format="csr")
+    if not isinstance(first, pd.DataFrame):
+        return np.vstack([first, second])
+    columns = {}
+    for name, column in first.items():
+        top, bottom = column.array, second[name].array
+        if isinstance(top, pd.Categorical) and isinstance(bottom, pd.Categorical):
+            columns[name] = pd.api.types.union_categoricals([top, bottom], ignore_order=True)
+        else:
+            columns[name] = pd.concat([column, second[name]], ignore_index=True)
+    return pd.DataFrame(columns)
+
+
+def _canonical(X: Table) -> tuple[Table, list[list[str]]]:
+    """Return rows as floats that have equal bytes where the cells are equal.
+
+    A word becomes its place in a list of the column's words, and those lists are returned too.
+    """
+    sheet = in_memory(X)
+    if sparse.issparse(sheet.matrix):
+        matrix = sheet.block(sheet.names).copy()
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return matrix, []
+    words = []
+    if sheet.matrix is not None:
+        values = np.array(sheet.matrix, dtype="<f8", order="C")
+    else:
+        values = np.empty((len(sheet.rows), len(sheet.names)), dtype="<f8")
+        for j, column in enumerate(sheet.columns.values()):
+            if is_numeric(column):
+                values[:, j] = np.asarray(column, dtype=np.float64)
+            else:
+                codes, cells = levels(column)
+                values[:, j], used = pd.factorize(codes)
+                words.append([cells[code] for code in used])
+    values += 0.0  # -0.0 becomes 0.0
+    values[np.isnan(values)] = np.nan
+    return values, words
+
+
+def _row_bytes(matrix: Table) -> Iterator[bytes]:
+    if not sparse.issparse(matrix):
+        return (row.tobytes() for row in matrix)
+    spans = zip(matrix.indptr[:-1].tolist(), matrix.indptr[1:].tolist(), strict=True)
+    return (matrix.indices[a:b].tobytes() + matrix.data[a:b].tobytes() for a, b in spans)
+
+
+def group_codes(groups: Array, n_rows: int) -> Array:
+    """Number groups from 0, in order of appearance."""
+    if np.shape(groups) != (n_rows,):
+        raise InputError(
+            f"groups must have one entry for each of the {n_rows} rows; got shape "
+            f"{np.shape(groups)}."
+        )
+    return np.asarray(pd.factorize(np.asarray(groups), use_na_sentinel=False)[0])
+
+
+def row_groups(X: Table, groups: Array | None = None) -> Array:
+    """Number the rows so that equal rows, and rows of one group, have the same number."""
+    seen: dict[bytes, int] = {}
+    copies = np.array([seen.setdefault(row, len(seen)) for row in _row_bytes(_canonical(X)[0])])
+    if groups is None:
+        return copies
+    n = len(copies)
+    links = sparse.coo_matrix((np.ones(n), (copies, n + group_codes(groups, n))), (2 * n, 2 * n))
+    return group_codes(connected_components(links, directed=False)[1][copies], n)
+
+
+def fingerprint(X: Table, Y: Table) -> str:
+    """Return a SHA-256 hash of the cells that does not depend on the process or on dtypes."""
+    matrix, words = _canonical(X)
+    labels = np.ascontiguousarray(dense(Y), dtype=np.int8)
+    digest = hashlib.sha256(json.dumps([matrix.shape, labels.shape, words]).encode())
+    if sparse.issparse(matrix):
+        digest.update(matrix.indptr.astype("<i8").tobytes())
+        digest.update(matrix.indices.astype("<i8").tobytes())
+        matrix = matrix.data.astype("<f8")
+    digest.update(matrix.tobytes())
+    digest.update(labels.tobytes())
+    return digest.hexdigest()
