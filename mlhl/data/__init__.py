@@ -5,6 +5,7 @@ from mlhl.data._dataset import Dataset, load_dataset, read_rows
 from mlhl.data._encoder import Encoder
 from mlhl.data._folds import assign_folds, hold_out
 from mlhl.data._named import NAMED_SETS, is_named
+from mlhl.data._notes import listing
 from mlhl.data._rows import fingerprint, row_groups, stack_rows, take_rows
 from mlhl.data._scaler import SCALINGS, Scaler
 from mlhl.data._schema import Schema
@@ -21,6 +22,7 @@ __all__ = [
     "fingerprint",
     "hold_out",
     "is_named",
+    "listing",
     "load_dataset",
     "read_rows",
     "row_groups",

@@ -16,14 +16,13 @@ from mlhl.data._files import plain_name
 from mlhl.data._kinds import Kind, identifies_by_number, identifies_by_word
 from mlhl.data._labels import (
     holds_tags,
-    listing,
     read_label_columns,
     read_tags,
     tag_separator,
     truth_values,
 )
 from mlhl.data._named import NAMED_SETS, is_named, read_named
-from mlhl.data._notes import remarks
+from mlhl.data._notes import listing, remarks
 from mlhl.data._readers import read_sheet, read_sheets
 from mlhl.data._rows import stack_rows, take_rows
 from mlhl.data._schema import Schema, describe_sheet, schema_of

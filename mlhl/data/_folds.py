@@ -66,9 +66,7 @@ def assign_folds(
     order = rng.permutation(len(sizes))
     folds = np.empty(len(sizes), dtype=np.int64)
     folds[order] = _spread(marks[order], n_folds, rng)
-    for empty in np.setdiff1d(np.arange(n_folds), folds):
-        donors = np.flatnonzero(folds == np.bincount(folds).argmax())
-        folds[donors[marks[donors].sum(axis=1).argmin()]] = empty
+    _even_out(folds, marks, sizes, n_folds)
     return folds[unit]
 
 
@@ -111,6 +109,20 @@ def _spread(marks: Array, n_folds: int, rng: np.random.RandomState) -> Array:
         largest_first = np.argsort(-np.bincount(found, minlength=n_folds), kind="stable")
         folds[rest[chunk]] = np.argsort(so_far, kind="stable")[np.argsort(largest_first)][found]
     return folds
+
+
+def _even_out(folds: Array, marks: Array, sizes: Array, n_folds: int) -> None:
+    """Move groups, in place, into the smallest fold until it has three quarters of its share."""
+    while (rows := np.bincount(folds, sizes, n_folds)).min() < 0.75 * rows.mean():
+        small = rows.argmin()
+        movable = np.flatnonzero(sizes < rows[folds] - rows[small])
+        if not len(movable):
+            return
+        # The cheapest move is the one that least unsettles the labels, rare ones above all.
+        counts = np.array([marks[folds == fold].sum(axis=0) for fold in range(n_folds)])
+        harm = (counts[small] - counts + 1) / np.maximum(counts.sum(axis=0), 1)
+        cost = (marks[movable] * harm[folds[movable]]).sum(axis=1)
+        folds[movable[(cost / sizes[movable]).argmin()]] = small
 
 
 class _NoShuffle(np.random.RandomState):

@@ -10,6 +10,7 @@ from scipy import sparse
 from mlhl._typing import Array
 from mlhl.data._cells import MISSING, Column, categories, category_key, levels
 from mlhl.data._limits import check_limit
+from mlhl.data._notes import listing
 from mlhl.data._sheet import Sheet, dense
 
 _TRUTH = {"0": 0, "false": 0, "no": 0, "n": 0, "1": 1, "true": 1, "yes": 1, "y": 1}
@@ -111,9 +112,3 @@ def read_tags(
         for key in position.keys() & map(_tag_key, tags):
             by_cell[i, position[key]] = 1
     return by_cell.toarray()[codes], names
-
-
-def listing(names: Sequence[str]) -> str:
-    """Return the first few names, quoted."""
-    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
-    return ", ".join(repr(name) for name in names[:8]) + more

@@ -1,14 +1,21 @@
 """Things in a data set that its owner should know before trusting a score."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 from scipy import sparse
 
 from mlhl._typing import Array, Table
-from mlhl.data._labels import listing
 from mlhl.data._schema import Schema
 
 #: On fewer rows of the rarer class, a column can match a label by chance.
 _ENOUGH_ROWS = 5
+
+
+def listing(names: Sequence[str], show: Callable[[str], str] = repr) -> str:
+    """Return the first few names, quoted, and how many more there are."""
+    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
+    return ", ".join(map(show, names[:8])) + more
 
 
 def remarks(X: Table, Y: Array, schema: Schema) -> list[str]:
@@ -26,13 +33,17 @@ def remarks(X: Table, Y: Array, schema: Schema) -> list[str]:
         for name, column in zip(names[telling], Y.T[telling], strict=True)
     }
     sizes = np.union1d(counts[telling], len(Y) - counts[telling])
-    for name, column in _candidates(X, schema, sizes).items():
-        differs = np.flatnonzero(column != column[0])
-        if (label := labels.get(differs.tobytes())) and len(np.unique(column)) == 2:
-            notes.append(
-                f"Column {name!r} copies the label {label!r}. Unless it is known at prediction "
-                "time, leave it out with --ignore."
-            )
+    copies = [
+        f"{name!r} copies {label!r}"
+        for name, column in _candidates(X, schema, sizes).items()
+        if (label := labels.get(np.flatnonzero(column != column[0]).tobytes()))
+        and len(np.unique(column)) == 2
+    ]
+    if copies:
+        notes.append(
+            f"A column gives a label away: {listing(copies, str)}. Unless it is known when "
+            "predicting, leave it out with --ignore."
+        )
     return notes
 
 
