@@ -1,0 +1,29 @@
+"""Low-level models: multi-label classifiers that work on the features, with no label graph."""
+
+from mlhl.lowlevel._catalogue import LOW_LEVELS, low_level_defaults, make_low_level
+from mlhl.lowlevel._forest import LabelForest
+from mlhl.lowlevel._kernels import KernelMatrix
+from mlhl.lowlevel._mlknn import MLkNN
+from mlhl.lowlevel._naive_bayes import GaussianNaiveBayes
+from mlhl.lowlevel._per_label import BinaryRelevance, ChainEnsemble, ClassifierChain, KernelChain
+from mlhl.lowlevel._powerset import LabelGroups, LabelPowerset
+from mlhl.lowlevel._ridge import KernelRidgeClassifier
+from mlhl.lowlevel._svm import CalibratedSVM
+
+__all__ = [
+    "LOW_LEVELS",
+    "BinaryRelevance",
+    "CalibratedSVM",
+    "ChainEnsemble",
+    "ClassifierChain",
+    "GaussianNaiveBayes",
+    "KernelChain",
+    "KernelMatrix",
+    "KernelRidgeClassifier",
+    "LabelForest",
+    "LabelGroups",
+    "LabelPowerset",
+    "MLkNN",
+    "low_level_defaults",
+    "make_low_level",
+]

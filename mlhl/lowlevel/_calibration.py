@@ -1,0 +1,133 @@
+"""Turn scores into probabilities, given scores of rows that the model was not fitted on."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax, logit, softmax
+
+from mlhl._typing import Array
+
+# Precision of the prior that ties a label's standardised weights to those of all labels.
+_SHRINKAGE = 8.0
+# A handful of weights is well determined long before this many scores.
+_MAX_SCORES = 1_000_000
+
+
+def fit_sigmoids(scores: Array, Y: Array) -> Array:
+    """Return ``(n_labels, 3)`` weights of a logistic model for each label.
+
+    A label's inputs are its own score, the best score of the other labels (which tells when labels
+    exclude each other) and one. Weights are shrunk towards their mean over labels, so a rare label
+    borrows its slope from the rest. A constant label gets an infinite intercept.
+    """
+    weights = np.zeros((Y.shape[1], 3))
+    weights[:, 2] = logit(Y.mean(axis=0))
+    varies = np.isfinite(weights[:, 2])
+    if not varies.any():
+        return weights
+    inputs, T = _sigmoid_inputs(scores[:, varies]), Y.T[varies]
+    centre, spread = inputs.mean(axis=2), inputs.std(axis=2)
+    spread[spread < 1e-9] = np.inf
+    Z = (inputs - centre[..., None]) / spread[..., None]
+    Z[:, 2] = 1
+
+    # Platt's targets keep the weights finite where the scores separate the classes.
+    positives = T.sum(axis=1, keepdims=True)
+    targets = np.where(T, (positives + 1) / (positives + 2), 1 / (T.shape[1] - positives + 2))
+    prior = weights[varies]
+    found = _newton(Z, targets, prior, np.array([0.25, 1.0, 1e-3]))
+    if len(T) > 1:
+        prior[:, :2] = np.average(found[:, :2], axis=0, weights=np.sqrt(T.var(axis=1)))
+        found = _newton(Z, targets, prior, np.array([_SHRINKAGE, _SHRINKAGE, 1e-3]))
+
+    # Leaving a row out moves its score away from its label, which on noise looks like a signal.
+    found = np.where(found[:, :1] > 0, found, weights[varies])
+    weights[varies] = found / spread
+    weights[varies, 2] = found[:, 2] - (weights[varies] * centre).sum(axis=1)
+    return weights
+
+
+def apply_sigmoids(scores: Array, weights: Array) -> Array:
+    """Return the probabilities that the result of :func:`fit_sigmoids` gives to ``scores``."""
+    odds = np.tile(weights[:, 2], (len(scores), 1))
+    varies = np.isfinite(weights[:, 2])
+    if varies.any():
+        odds[:, varies] = np.einsum(
+            "lfn,lf->nl", _sigmoid_inputs(scores[:, varies]), weights[varies]
+        )
+    return np.asarray(expit(odds))
+
+
+def _sigmoid_inputs(scores: Array) -> Array:
+    inputs = np.ones((scores.shape[1], 3, len(scores)))
+    inputs[:, 0] = scores.T
+    if scores.shape[1] > 1:
+        second, best = np.partition(scores, -2, axis=1)[:, -2:].T
+        inputs[:, 1] = np.where(best == scores.T, second, best)
+    return inputs
+
+
+def _newton(Z: Array, targets: Array, prior: Array, precision: Array) -> Array:
+    """Fit one logistic regression for each leading index of ``Z``, under a Gaussian prior."""
+
+    def evaluate(w: Array) -> tuple[Array, Array]:
+        odds = (w[:, None] @ Z)[:, 0]
+        softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
+        loss = (softplus - targets * odds).sum(axis=1) + (w - prior) ** 2 @ precision / 2
+        return loss, np.exp(odds - softplus)
+
+    w, rate = prior.copy(), np.ones(len(prior))
+    loss, p = evaluate(w)
+    for _ in range(100):
+        gradient = Z @ (p - targets)[..., None] + (precision * (w - prior))[..., None]
+        hessian = (Z * (p * (1 - p))[:, None]) @ Z.mT + np.diag(precision)
+        step = rate[:, None] * np.linalg.solve(hessian, gradient)[..., 0]
+        if np.abs(step).max() < 1e-5:
+            break
+        new_loss, new_p = evaluate(w - step)
+        better = new_loss <= loss
+        w[better] -= step[better]
+        loss[better], p[better] = new_loss[better], new_p[better]
+        rate = np.where(better, np.minimum(2 * rate, 1), rate / 4)
+    return w
+
+
+def fit_softmax(scores: Array, classes: Array) -> tuple[Array, Array]:
+    """Return the weights of a softmax over class scores, and the probabilities of ``scores``.
+
+    Each row is treated as unseen: it does not count towards the size of its own class, so a class
+    of one row is closed to that row.
+    """
+    sizes = np.bincount(classes) - np.equal.outer(classes, np.arange(scores.shape[1]))
+    rows = np.flatnonzero(sizes[np.arange(len(classes)), classes])
+    rows = rows[:: 1 + len(rows) * scores.shape[1] // _MAX_SCORES]
+    inputs = _softmax_inputs(scores[rows], sizes[rows])
+    closed = np.where(sizes[rows], 0, -np.inf)
+    own = (np.arange(len(rows)), classes[rows])
+    observed = inputs[own].sum(axis=0)
+    start = np.array([2.0, 0.5, 0.5])
+
+    def objective(w: Array) -> tuple[float, Array]:
+        log_p = log_softmax(inputs @ w + closed, axis=1)
+        gradient = np.tensordot(np.exp(log_p), inputs, axes=2) - observed
+        return (w - start) @ (w - start) / 20 - log_p[own].sum(), gradient + (w - start) / 10
+
+    bounds = [(0, None)] * 3
+    weights = minimize(objective, start, jac=True, bounds=bounds, tol=1e-6).x
+    return weights, apply_softmax(scores, sizes, weights)
+
+
+def apply_softmax(scores: Array, sizes: Array, weights: Array) -> Array:
+    """Return class probabilities from scores, class sizes and :func:`fit_softmax`'s weights."""
+    odds = _softmax_inputs(scores, sizes) @ weights
+    return np.asarray(softmax(np.where(sizes, odds, -np.inf), axis=1))
+
+
+def _softmax_inputs(scores: Array, sizes: Array) -> Array:
+    # A score estimates a probability, so its logarithm is the natural input where it is small.
+    terms = scores, np.log(np.maximum(scores, 0) + 0.02), np.log(np.maximum(sizes, 1))
+    return np.stack(np.broadcast_arrays(*terms), axis=-1)
+
+
+def log_odds(proba: Array) -> Array:
+    """Return log odds that stay moderate at 0 and 1, as scores for :func:`fit_sigmoids`."""
+    return np.log((proba + 0.005) / (1.005 - proba))

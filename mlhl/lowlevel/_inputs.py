@@ -1,0 +1,57 @@
+"""Input handling shared by the low-level models: check once, then trust."""
+
+from contextlib import AbstractContextManager
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import config_context
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from mlhl._typing import Estimator, Table
+from mlhl.errors import InputError
+
+#: The most cells in a dense matrix that a model makes from smaller input: 400 MB of float64.
+MAX_CELLS = 50_000_000
+
+
+def check_features(model: Estimator, X: Table, *, reset: bool, base: Estimator = None) -> Table:
+    """Return ``X`` as a float64 array or CSR matrix, in a form that ``base`` accepts."""
+    if not reset:
+        check_is_fitted(model)
+    base = model if base is None else base
+    accepted = get_tags(base).input_tags
+    finite = "allow-nan" if accepted.allow_nan else True
+    X = validate_data(
+        model, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=finite
+    )
+    if accepted.sparse or not sparse.issparse(X):
+        return X
+    if X.shape[0] * X.shape[1] > MAX_CELLS:
+        raise InputError(
+            f"{type(base).__name__} needs dense input, and {X.shape[0]:,} x {X.shape[1]:,} is "
+            f"over the limit of {MAX_CELLS:,} cells. Choose a model that takes sparse input, "
+            "or pass X.toarray() if it fits in memory."
+        )
+    return X.toarray()
+
+
+def check_positive(name: str, value: Any, *, integer: bool = False) -> None:
+    """Raise unless the parameter ``name`` is a finite number above zero."""
+    if not isinstance(value, Integral if integer else Real) or not 0 < float(value) < np.inf:
+        kind = "integer" if integer else "number"
+        raise InputError(f"{name} must be a positive {kind}; got {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+    """Raise unless the parameter ``name`` is one of ``choices``."""
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")
+
+
+def already_checked() -> AbstractContextManager[None]:
+    """Return a context in which inner estimators do not scan ``X`` again for each label."""
+    context: AbstractContextManager[None] = config_context(assume_finite=True)
+    return context
