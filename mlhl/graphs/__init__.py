@@ -6,7 +6,8 @@ same computation in three stages, for a search that shares each stage between ma
 
 from mlhl.graphs._classifier import Explanation, HighLevelClassifier
 from mlhl.graphs._evidence import Evidence
-from mlhl.graphs._neighbours import nearest
+from mlhl.graphs._label_graphs import MAX_RADIUS_EDGES
+from mlhl.graphs._neighbours import APPROXIMATE_ABOVE, nearest
 from mlhl.graphs._options import (
     DEFAULT_WEIGHTS,
     DISTANCES,
@@ -19,10 +20,12 @@ from mlhl.graphs._options import (
 from mlhl.graphs._stages import Neighbourhood, find_neighbours, measure
 
 __all__ = [
+    "APPROXIMATE_ABOVE",
     "DEFAULT_WEIGHTS",
     "DISTANCES",
     "GRAPHS",
     "INSERTIONS",
+    "MAX_RADIUS_EDGES",
     "MEASURES",
     "PAPER_MEASURES",
     "UNLINKED",

@@ -52,10 +52,10 @@ class HighLevelClassifier(MultiLabelClassifier):
         The score of a label in whose graph the row gains no edge. ``"scaled"`` is the paper's
         Equation 7 as printed.
     neighbours : {"auto", "exact", "approximate"}, default="auto"
-        How training rows find each other. ``"auto"`` is approximate above 200,000 dense rows.
+        How training rows find each other. ``"auto"`` is approximate above 50,000 dense rows.
         New rows are always searched exactly.
     n_jobs : int, default=None
-        The number of threads over rows. None is 1, and -1 is every core.
+        The number of threads over rows. None is as many as BLAS may use, and -1 is every core.
     random_state : int, RandomState instance or None, default=0
         Seeds the approximate search, and the estimate of the mean distance above 20,000 rows.
 
@@ -124,8 +124,7 @@ class HighLevelClassifier(MultiLabelClassifier):
             random_state=self.random_state,
         )
         graphs = LabelGraphs.build(rule, space, carriers, found)
-        # Records are kept as dicts, so that a saved model holds no types of this module but one.
-        self._rule, self._space, self._graphs = vars(rule), vars(space), vars(graphs)
+        self._rule, self._space, self._graphs = rule, space, graphs
         self._tables = prepare_scores(rule, graphs, found)
         return self
 
@@ -133,8 +132,9 @@ class HighLevelClassifier(MultiLabelClassifier):
         """Return each row's score ``H`` with its variations, links and nearest training rows."""
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, order="C", reset=False)
-        fitted = Rule(**self._rule), Space(**self._space), LabelGraphs(**self._graphs)
-        evidence = gather(*fitted, self._tables, X, n_jobs=self.n_jobs)
+        evidence = gather(
+            self._rule, self._space, self._graphs, self._tables, X, n_jobs=self.n_jobs
+        )
         return Explanation(**vars(evidence), H=evidence.score(self.weights, self.unlinked))
 
     def predict_proba(self, X: Table) -> Array:
@@ -144,7 +144,7 @@ class HighLevelClassifier(MultiLabelClassifier):
     @property
     def graphs_(self) -> list[Any]:
         check_is_fitted(self)
-        return LabelGraphs(**self._graphs).to_igraph()
+        return self._graphs.to_igraph()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_tables")

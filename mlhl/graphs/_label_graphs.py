@@ -62,7 +62,9 @@ class LabelGraphs:
         if rule.by_radius:
             assert found.mean_distance is not None and found.distances is not None
             radius = float(rule.epsilon * found.mean_distance)
-            batches = within(space, space.X, found.indices, found.distances, radius)
+            # A row with no label makes no edge, however many rows are near it.
+            distances = np.where((vertex >= 0).any(axis=1, keepdims=True), found.distances, np.inf)
+            batches = within(space, space.X, found.indices, distances, radius)
             pairs = list(_sharing_labels(batches, vertex >= 0, rule.epsilon))
         near_indptr, near = _pattern(pairs, len(vertex))
 

@@ -5,17 +5,19 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
+import numba
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
 from mlhl._typing import Array, Table
 from mlhl.graphs._options import SEARCHES, check_choice, check_k
-from mlhl.graphs._runtime import map_spans
+from mlhl.graphs._runtime import count_threads, map_spans
 from mlhl.graphs._space import Space, check_rows
 
 #: ``neighbours="auto"`` turns to an approximate index above this many dense training rows.
-APPROXIMATE_ABOVE = 200_000
+#: On sparse rows the index was slower than the exact search at every size measured.
+APPROXIMATE_ABOVE = 50_000
 #: Above this many rows, the mean distance is estimated from about `_SAMPLED_PAIRS` pairs.
 _ALL_PAIRS_UP_TO, _SAMPLED_PAIRS = 20_000, 1_000_000
 #: The approximate index keeps at least this many neighbours, so that any smaller ``k`` gets the
@@ -107,7 +109,7 @@ def to_queries(
     *,
     carriers: Carriers | None = None,
     by_radius: bool = False,
-    n_jobs: int | None = None,
+    n_jobs: int | None = 1,
 ) -> Neighbours:
     """Search exactly for new rows: by label given ``carriers``, with distances if ``by_radius``."""
     n_queries, k = queries.shape[0], min(k, len(space))
@@ -221,8 +223,9 @@ def _approximate(space: Space, k: int, n_jobs: int | None, seed: int) -> Array:
     from pynndescent import NNDescent
 
     width = min(max(k + 1, _INDEX_WIDTH), len(space))
+    threads = min(count_threads(n_jobs), numba.get_num_threads())
     index = NNDescent(
-        space.X, metric=space.metric, n_neighbors=width, random_state=seed, n_jobs=n_jobs or 1
+        space.X, metric=space.metric, n_neighbors=width, random_state=seed, n_jobs=threads
     )
     candidates = index.neighbor_graph[0]
     own = np.arange(len(space))[:, None]

@@ -82,7 +82,7 @@ def scale_weights(weights: Mapping[Any, float] | None) -> dict[Measure, float]:
     total = math.fsum(weights.values())
     if total == 0:
         raise InputError(f"At least one weight must be above 0; got {weights!r}.")
-    ordered: tuple[Measure, ...] = (*MEASURES, *filter(callable, weights))
+    ordered: list[Any] = [*MEASURES, *filter(callable, weights)]
     return {name: weights[name] / total for name in ordered if weights.get(name)}
 
 

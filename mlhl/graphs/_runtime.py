@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from numba import njit
 from threadpoolctl import ThreadpoolController
 
 from mlhl._typing import Array
+from mlhl.errors import InputError
 
 T = TypeVar("T")
 
@@ -34,9 +36,23 @@ def frozen(array: Any, dtype: Any = np.int32) -> Array:
     return view
 
 
+def count_threads(n_jobs: int | None) -> int:
+    """Return how many threads to use.
+
+    None is as many as BLAS may use, so that ``OMP_NUM_THREADS``, threadpoolctl, joblib and Ray
+    limit these threads as they limit scikit-learn's own neighbour search.
+    """
+    if n_jobs is None:
+        pools = _thread_pools().select(user_api="blas").info()
+        return int(min((pool["num_threads"] for pool in pools), default=1))
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise InputError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}.")
+    return int(effective_n_jobs(n_jobs))
+
+
 def map_spans(function: Callable[[slice], T], n_rows: int, n_jobs: int | None) -> list[T]:
     """Call ``function`` on consecutive slices of ``range(n_rows)``, on ``n_jobs`` threads."""
-    threads = effective_n_jobs(n_jobs)
+    threads = count_threads(n_jobs)
     size = min(max(-(-n_rows // threads), _FEWEST_ROWS), _MOST_ROWS)
     spans = [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
     if threads == 1 or len(spans) == 1:

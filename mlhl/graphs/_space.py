@@ -82,12 +82,14 @@ class Space:
         return out
 
     def within(self, queries: Table, radius: float) -> Iterator[tuple[Array, Array]]:
-        """Yield, block by block, the numbers of the queries and rows within ``radius``."""
+        """Yield, in small batches, the numbers of the queries and rows within ``radius``."""
         for block in self._blocks(queries):
             near = np.empty(block[0].shape, dtype=bool)
             _scan.mark_within(*block, radius, near)
-            query, row = np.divmod(np.flatnonzero(near), len(self))
-            yield query + block[3], row
+            pairs = np.flatnonzero(near)
+            for start in range(0, len(pairs), _BLOCK):
+                query, row = np.divmod(pairs[start : start + _BLOCK], len(self))
+                yield query + block[3], row
 
     def _blocks(
         self, queries: Table

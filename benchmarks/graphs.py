@@ -1,0 +1,151 @@
+"""Time `HighLevelClassifier` against scikit-learn's bare neighbour search, and against igraph.
+
+Usage: python benchmarks/graphs.py [search] [igraph] [scale]
+
+Each part prints a Markdown table. Times are the best of a few runs, after compilation.
+"""
+
+import sys
+import timeit
+import tracemalloc
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_limits
+
+from mlhl import HighLevelClassifier, load_dataset
+from mlhl.graphs import APPROXIMATE_ABOVE, GRAPHS, nearest
+
+K = 10
+
+
+def seconds(function, repeat=3):
+    return min(timeit.repeat(function, number=1, repeat=repeat))
+
+
+def print_table(header, rows):
+    for row in [header, ["---"] * len(header), *rows]:
+        print("|", " | ".join(row), "|")
+    print(flush=True)
+
+
+def yeast():
+    train, test = (load_dataset("yeast", split=split) for split in ("train", "test"))
+    return np.ascontiguousarray(train.X), train.Y, np.ascontiguousarray(test.X)
+
+
+def generate(n, n_queries, n_features=50, rank=10):
+    """Return noisy rows near a subspace, with ten labels that depend on them."""
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(n + n_queries, rank))
+    X = factors @ rng.normal(size=(rank, n_features))
+    X += rng.normal(scale=0.3, size=X.shape)
+    scores = factors[:n] @ rng.normal(size=(rank, 10))
+    return X[:n], scores > np.quantile(scores, 0.8, axis=0), X[n:]
+
+
+def generate_sparse(n, n_queries):
+    X, Y, queries = generate(n, n_queries, n_features=1000)
+    return sparse.csr_array(X > 6, dtype=float), Y, sparse.csr_array(queries > 6, dtype=float)
+
+
+def fit_and_score(X, Y, queries, **params):
+    return HighLevelClassifier(k=K, **params).fit(X, Y).predict_proba(queries)
+
+
+def bare_search(X, queries):
+    index = NearestNeighbors(n_neighbors=K).fit(X)
+    return index.kneighbors(), index.kneighbors(queries)
+
+
+def search():
+    """Fit and predict, as a multiple of scikit-learn's time to find the same rows' neighbours."""
+    settings = {graph: {"graph": graph, "epsilon": 0.3} for graph in GRAPHS}
+    settings["sknn, native"] = {"graph": "sknn", "insertion": "native"}
+    data = {
+        "yeast": (yeast(), 9),
+        "10,000 × 50": (generate(10_000, 2_500), 2),
+        "sparse 4,000 × 1,000": (generate_sparse(4_000, 1_000), 2),
+    }
+    rows = []
+    for name, ((X, Y, queries), repeat) in data.items():
+        for threads in (1, None):
+            with threadpool_limits(threads):
+                peer = seconds(partial(bare_search, X, queries), repeat)
+                runs = (partial(fit_and_score, X, Y, queries, **p) for p in settings.values())
+                ratios = [f"{seconds(run, repeat) / peer:.2f}" for run in runs]
+            rows.append([name, str(threads or "all"), f"{peer * 1e3:.0f} ms", *ratios])
+    print_table(["Data", "Threads", "scikit-learn", *settings], rows)
+
+
+def recompute(graphs, neighbours):
+    """Return the variations by copying a graph for each row and label; NaN where not linked."""
+
+    def measures(graph):
+        assortativity = np.nan_to_num(graph.assortativity_degree())
+        clustering = graph.transitivity_avglocal_undirected("zero")
+        return np.array([assortativity, clustering, 2 * graph.ecount() / graph.vcount()])
+
+    variations = np.full((len(neighbours), len(graphs), 3), np.nan)
+    for label, graph in enumerate(graphs):
+        before, new = measures(graph), graph.vcount()
+        vertex = {row: number for number, row in enumerate(graph.vs["row"])}
+        del graph.vs["row"]
+        for i, rows in enumerate(neighbours.tolist()):
+            if edges := [(new, vertex[row]) for row in rows if row in vertex]:
+                grown = graph.copy()
+                grown.add_vertices(1)
+                grown.add_edges(edges)
+                variations[i, label] = abs(measures(grown) - before)
+    return variations
+
+
+def igraph():
+    """Our whole fit and predict, against igraph's insertions alone: it is handed the graphs."""
+    X, Y, queries = yeast()
+    model = HighLevelClassifier(graph="sknn", k=K).fit(X, Y)
+    ours, graphs = model.explain(queries), model.graphs_
+    start = timeit.default_timer()
+    theirs = recompute(graphs, ours.neighbours)
+    peer = timeit.default_timer() - start
+    with threadpool_limits(1):
+        own = seconds(partial(fit_and_score, X, Y, queries, graph="sknn"), 9)
+    one_row = seconds(partial(model.predict_proba, queries[:1]), 200)
+    error = abs(theirs - ours.variations)[ours.linked].max()
+    print_table(
+        ["igraph", "mlhl, one thread", "Times as fast", "Largest difference", "One row"],
+        [
+            [
+                f"{peer:.1f} s",
+                f"{own * 1e3:.0f} ms",
+                f"{peer / own:.0f}",
+                f"{error:.0e}",
+                f"{one_row * 1e3:.2f} ms",
+            ]
+        ],
+    )
+
+
+def scale():
+    """Fit and 1,000 predictions at two sizes a factor of ten apart, with the approximate index."""
+    fit_and_score(*generate(APPROXIMATE_ABOVE // 10, 10), neighbours="approximate")
+    rows = []
+    for n in (APPROXIMATE_ABOVE // 4, APPROXIMATE_ABOVE * 10 // 4):
+        X, Y, queries = generate(n, 1_000)
+        tracemalloc.start()
+        fit_and_score(X, Y, queries)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        took = seconds(partial(fit_and_score, X, Y, queries), 1)
+        found, exact = nearest(X, k=K)[1][:1000], nearest(X, X[:1000], k=K + 1)[1][:, 1:]
+        recall = (found[:, :, None] == exact[:, None]).any(axis=2).mean()
+        rows.append([f"{n:,}", f"{took:.2f} s", f"{peak / 2**20:.0f} MiB", f"{recall:.4f}"])
+    print_table(["Rows", "Time", "Peak memory", f"Recall at {K}"], rows)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (search, igraph, scale)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
