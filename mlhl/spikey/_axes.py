@@ -101,23 +101,30 @@ class PrincipalAxes(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
 
 def _components(X: Table, most: int) -> Array:
-    """Return up to ``most`` components with variance, by the most exact solver that is quick."""
-    rank, noise = min(X.shape), max(X.shape) * _EPSILON
-    if sparse.issparse(X) and (X.shape[0] * X.shape[1] <= MAX_CELLS or rank == 1):
-        X = X.toarray()
+    """Return up to ``most`` components, leaving out those whose variance is only rounding."""
     rounding = _ROUNDING * np.abs(_bounds(X)).max(axis=0)
+    if sparse.issparse(X) and X.shape[0] * X.shape[1] <= MAX_CELLS:
+        X = X.toarray()
     if not sparse.issparse(X):
         X = X - X.mean(axis=0)  # a covariance of uncentred columns would lose its digits
-    if rank <= MAX_COMPONENTS and not sparse.issparse(X):
-        pca, noise = PCA(svd_solver="full"), noise**2
-    elif X.shape[1] <= _MAX_COVARIANCE_WIDTH:
-        pca = PCA(svd_solver="covariance_eigh")
-    else:
-        n_components = min(most, rank - 1, _MAX_ITERATIVE_COMPONENTS)
-        pca = PCA(n_components, svd_solver="arpack", random_state=0)
-    variance = pca.fit(X).explained_variance_
-    # The cube would stretch mere rounding, the solver's or the data's, to a full axis.
+    most = min(most, MAX_COMPONENTS, X.shape[0] - 1)  # centring takes away one dimension
+    pca, noise = _fit_pca(X, most)
+    variance = pca.explained_variance_
+    # The cube would stretch rounding, the solver's or the data's, to a full axis.
     floor = np.maximum(noise * variance[0], (np.abs(pca.components_) @ rounding) ** 2)
-    # Centred rows span one dimension fewer than their number.
-    most = min(most, MAX_COMPONENTS, X.shape[0] - 1)
     return np.asarray(pca.components_[variance > floor][:most])
+
+
+def _fit_pca(X: Table, most: int) -> tuple[PCA, float]:
+    """Return a fitted PCA, and its rounding error in a variance, relative to the greatest."""
+    (n_rows, n_columns), noise = X.shape, float(max(X.shape) * _EPSILON)
+    svd_is_quick = not sparse.issparse(X) and min(X.shape) <= MAX_COMPONENTS
+    if n_columns <= (n_rows if svd_is_quick else _MAX_COVARIANCE_WIDTH):
+        pca = PCA(svd_solver="covariance_eigh").fit(X)
+        # This solver is the fastest, but it squares the ratio between the columns' scales.
+        if not svd_is_quick or pca.explained_variance_ratio_[-1] > np.sqrt(_EPSILON):
+            return pca, noise
+    if svd_is_quick:
+        return PCA(svd_solver="full").fit(X), noise**2
+    n_components = min(most, _MAX_ITERATIVE_COMPONENTS)
+    return PCA(n_components, svd_solver="arpack", random_state=0).fit(X), noise

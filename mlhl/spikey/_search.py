@@ -13,7 +13,7 @@ from mlhl.spikey._starts import logistic_path
 
 _BATCH_CELLS = 2**17  # positions computed at once: they should stay in the processor's cache
 _MARGIN = 12.0  # nats above the best at which a hyperplane is of no more interest
-_N_CLIMBS = 3
+_MAX_SWEEPS = 12  # over a direction's neighbours, in all climbs: keeps time linear in the rows
 _N_PAIR_DIRECTIONS = 256
 _N_SINGLE_AXES = 8
 _N_TARGET_CLASSES = 8
@@ -143,29 +143,41 @@ class _Search:
     def optima(self, starts: Array) -> Array:
         """Return the local optima reached from the best few of ``starts``."""
         lengths = self.scan(starts)[0][:, 0]
-        return np.array([self._climb(starts[i], lengths[i]) for i in _shortest(lengths, _N_CLIMBS)])
+        optima, sweeps = [], _MAX_SWEEPS
+        for i in _shortest(lengths, _MAX_SWEEPS):
+            steps, sweeps = self._climb(starts[i], lengths[i], sweeps)
+            optima.append(steps)
+            if not sweeps:
+                break
+        return np.array(optima)
 
     def rivals(self, starts: Array) -> Array:
         """Return the best directions among the local optima, their neighbours and ``starts``."""
         optima = self.optima(starts)
-        near = [_neighbours(steps * scale) for steps in optima for scale in (1, 2)]
+        near = [steps + _moves(steps) for steps in np.vstack([optima, 2 * optima])]
         steps = _distinct(np.vstack([optima, *near, starts]))
         return np.asarray(steps[_shortest(self.scan(steps)[0][:, 0], _N_AVERAGED_DIRECTIONS)])
 
-    def _climb(self, steps: Array, length: float) -> Array:
-        """Change one step at a time, on a grid twice as fine when stuck, while that helps."""
+    def _climb(self, steps: Array, length: float, sweeps: int) -> tuple[Array, int]:
+        """Return the steps reached and the sweeps left. When stuck, try a grid twice as fine."""
         scale = 1
-        while scale <= 2:
-            moves = _neighbours(steps * scale)
-            lengths = self.scan(moves, limit=length - 1e-9, margin=0.0)[0][:, 0]
-            if np.isfinite(lengths.min()):
-                steps, length, scale = moves[lengths.argmin()], lengths.min(), 1
-            else:
+        while scale <= 2 and sweeps:
+            sweeps -= 1
+            base, moves = steps * scale, _moves(steps * scale)
+            lengths = self.scan(canonical(base + moves), limit=length - 1e-9, margin=np.inf)[0]
+            helpful = np.argsort(lengths[:, 0], kind="stable")[: np.isfinite(lengths).sum()]
+            if not len(helpful):
                 scale += 1
-        return steps
+                continue
+            # Moves that help alone often help together, which saves a sweep for each.
+            joint = canonical(base + np.cumsum(moves[helpful], axis=0))
+            lengths = self.scan(joint, limit=length, margin=0.0)[0]
+            steps, length, scale = joint[lengths.argmin()], lengths.min(), 1
+        return steps, sweeps
 
 
-def _neighbours(steps: Array) -> Array:
-    """Return the directions with one step raised by one, lowered by one, or dropped."""
+def _moves(steps: Array) -> Array:
+    """Return the changes that raise one step by one, lower it by one, or drop it."""
     unit = np.eye(len(steps), dtype=np.int64)
-    return canonical(steps + np.vstack([unit, -unit, -np.diag(steps)[np.abs(steps) > 1]]))
+    moves = np.vstack([unit, -unit, -np.diag(steps)[np.abs(steps) > 1]])
+    return np.asarray(moves[(steps + moves).any(axis=1)])

@@ -6,7 +6,7 @@ from scipy.special import expit
 from mlhl._typing import Array
 
 MAX_PATH = 32
-_PATIENCE = 4
+_PATIENCE = 6
 _NEWTON_STEPS = 2
 
 

@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.datasets import load_iris, make_classification
+from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -164,3 +165,11 @@ def test_saved_without_pickle(rows, pca):
 def test_bad_parameters_are_named(rows, params, message):
     with pytest.raises(InputError, match=message):
         SpikeyClassifier(**params).fit(*rows)
+
+
+@pytest.mark.parametrize("shape", [(60, 8), (8, 60), (520, 515), (520, 2100)])
+def test_every_solver_finds_the_axes_with_variance_and_no_others(shape):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(shape[0], 3)) * [9, 3, 1] @ rng.normal(size=(3, shape[1])) + 1000
+    expected = PCA(3, svd_solver="full").fit_transform(X)
+    assert np.allclose(PrincipalAxes().fit_transform(X), expected)
