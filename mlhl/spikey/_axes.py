@@ -1,5 +1,6 @@
 """The axes along which hyperplanes are coded: principal components, or the columns themselves."""
 
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mlhl._typing import Array, Table
+from mlhl.errors import InputError
 
 #: The most cells (256 MB) of any dense array that is made from sparse input.
 MAX_CELLS = 2**25
@@ -18,6 +20,12 @@ _MAX_COVARIANCE_WIDTH = 2048
 _MAX_ITERATIVE_COMPONENTS = 128
 _EPSILON = np.finfo(np.float64).eps
 _ROUNDING = 16 * _EPSILON
+
+
+def check_n_components(n: object) -> None:
+    """Raise unless ``n`` is a positive integer or None."""
+    if n is not None and (isinstance(n, bool) or not isinstance(n, Integral) or int(n) < 1):
+        raise InputError(f"n_components must be a positive integer or None; got {n!r}.")
 
 
 def _bounds(X: Table) -> Array:
@@ -51,13 +59,19 @@ def widest_columns(X: Table, n_columns: int | None) -> Array:
 class PrincipalAxes(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Project on the principal components that have any variance, the greatest first.
 
-    This is the first step of ``SpikeyClassifier(pca=True)``. It has no parameters and does not look
-    at labels, so one fit can serve every label, code and ``n_components``.
+    This is the first step of ``SpikeyClassifier(pca=True)``. It does not look at labels, so one fit
+    can serve every label, code and ``n_components`` of a ``SpikeyClassifier(pca=False)``.
 
     At most 512 components are kept, or 128 when a table is so large that they must be found
     iteratively. No dense array made from sparse input exceeds 256 MB or one value for each row or
     column, whichever is more; fewer components are kept if need be. If no column varies, the
     output is one column of zeros.
+
+    Parameters
+    ----------
+    n_components : int or None, default=None
+        Keep no more than this many. Cap them here before a classifier chain: a cap in the
+        classifier would count the chain's label columns too, and might drop them.
 
     Attributes
     ----------
@@ -74,11 +88,16 @@ class PrincipalAxes(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
            [ 5.]])
     """
 
+    def __init__(self, *, n_components: int | None = None) -> None:
+        self.n_components = n_components
+
     def fit(self, X: Table, y: Table = None) -> Self:
         """Find the axes of ``X``, of shape ``(n_samples, n_features)``. ``y`` is ignored."""
+        check_n_components(self.n_components)
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, order="C")
         columns = varying_columns(X)
         most = max(MAX_CELLS // max(X.shape), 1) if sparse.issparse(X) else MAX_COMPONENTS
+        most = min(most, self.n_components or most)
         axes = _components(X[:, columns], most) if len(columns) else np.empty((1, 0))
         self.components_ = np.zeros((len(axes), X.shape[1]))
         self.components_[:, columns] = axes

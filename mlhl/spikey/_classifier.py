@@ -1,6 +1,5 @@
 """The PCA-Spikey estimator."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mlhl._typing import Array, Table
 from mlhl.errors import InputError, suggest
-from mlhl.spikey._axes import PrincipalAxes, widest_columns
+from mlhl.spikey._axes import PrincipalAxes, check_n_components, widest_columns
 from mlhl.spikey._codes import CODE_BY_NAME, CODES
 from mlhl.spikey._search import find_hyperplanes
 
@@ -164,9 +163,7 @@ class SpikeyClassifier(ClassifierMixin, BaseEstimator):
         for name in ("pca", "average"):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
                 raise InputError(f"{name} must be True or False; got {value!r}.")
-        n = self.n_components
-        if n is not None and (isinstance(n, bool) or not isinstance(n, Integral) or n < 1):
-            raise InputError(f"n_components must be a positive integer or None; got {n!r}.")
+        check_n_components(self.n_components)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -65,6 +65,10 @@ def test_shared_axes_predict_the_same(rows, n_components, average, container):
     staged.fit(X[:150], y[:150])
     assert np.array_equal(staged.predict_proba(X), whole.predict_proba(X))
     assert staged[-1].message_length_ == whole.message_length_
+    capped = make_pipeline(
+        PrincipalAxes(n_components=n_components), SpikeyClassifier(pca=False, average=average)
+    )
+    assert capped.fit(X[:150], y[:150]).predict_proba(X) == pytest.approx(whole.predict_proba(X))
 
 
 def test_without_pca_n_components_keeps_the_widest_columns():
