@@ -84,8 +84,8 @@ def _model_of_run(run_id: str, folder: Path | None, scratch: Path) -> Path:
             f"{run_id} is neither a folder nor the id of a run. For a run, work in the folder "
             "that holds mlflow.db, or set MLFLOW_TRACKING_URI."
         )
-    if download_model(run_id, scratch):
-        return scratch
+    if logged := download_model(run_id, scratch):
+        return logged
     if "mlhl.folder" not in tags:
         raise InputError(f"Run {run_id} has no model. Give the run of a search or of a trial.")
     folder = folder or Path(tags["mlhl.folder"])

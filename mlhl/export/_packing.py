@@ -1,106 +1,135 @@
-"""Store the trees of a forest as a few long arrays.
+"""Store long collections inside an estimator, such as trees or a vocabulary, as a few objects.
 
-skops writes a file for each array and looks through all earlier files each time, so its cost grows
-with the square of the number of trees.
+skops describes every number and string on its own, and writes a file for every array after looking
+through all earlier files. Unpacked, its time grows with the square of the number of trees.
 """
 
 import copy
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+import dataclasses
+import json
+from collections.abc import Callable, Sequence
+from itertools import chain, pairwise
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.ensemble import (
-    ExtraTreesClassifier,
-    ExtraTreesRegressor,
-    RandomForestClassifier,
-    RandomForestRegressor,
-)
 
-from mlhl._typing import Array, Estimator
-
-FORESTS = (ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor)
+#: Shorter collections are not worth packing.
+LONG = 8
+SCALARS = frozenset({type(None), bool, int, float, str})
+#: Where scikit-learn defines single trees. All that such an object holds is in its state.
+TREE_MODULES = ("sklearn.tree.", "sklearn.ensemble._hist_gradient_boosting.predictor")
 
 
-@dataclass
-class PackedForest:
-    """A forest cut down to its first tree, with what sets each of its trees apart."""
+@dataclasses.dataclass
+class Packed:
+    """A list, tuple or dict in another form. Stored models hold these, so no kind may go."""
 
-    forest: Estimator
-    seeds: Array
-    depths: Array
-    sizes: Array
-    nodes: Array
-    values: Array
+    kind: Literal["tuple", "dict", "json", "numbers", "joined", "trees"]
+    parts: list[Any]
 
 
-def pack(estimator: Estimator) -> Any:
-    """Return a shallow copy of ``estimator`` with a record in place of each fitted forest."""
-    return _replace(estimator, FORESTS, _pack_forest, {})
+def pack(value: Any) -> Any:
+    """Return a shallow copy of ``value`` with a record in place of each long collection."""
+    if type(value) is list and len(value) >= LONG:
+        return _pack_list(value)
+    if type(value) is tuple and len(value) >= LONG:
+        return Packed("tuple", [pack(list(value))])
+    if type(value) is dict and len(value) >= LONG:
+        return Packed("dict", [pack(list(value)), pack(list(value.values()))])
+    return _map_parts(pack, value)
 
 
-def unpack(packed: Any) -> Estimator:
+def _pack_list(items: list[Any]) -> Any:
+    types = set(map(type, items))
+    first = items[0]
+    if types <= SCALARS:
+        return Packed("json", [json.dumps(items)])
+    if len(types) > 1:
+        return _map_parts(pack, items)
+    if isinstance(first, np.number):
+        return Packed("numbers", [np.array(items)])
+    if type(first) is list:
+        return _joined(pack(list(chain.from_iterable(items))), items)
+    if type(first) is np.ndarray and first.ndim and _alike(items, _array_form):
+        # Without the dtype, NumPy would drop the padding from the record of a tree's node.
+        return _joined(np.concatenate(items, dtype=first.dtype), items)
+    if type(first).__module__.startswith(TREE_MODULES) and _alike(items, _tree_form):
+        states = [tree.__getstate__() for tree in items]
+        columns = {name: pack([state[name] for state in states]) for name in states[0]}
+        return Packed("trees", [first, columns])
+    return _map_parts(pack, items)
+
+
+def _joined(whole: Any, pieces: Sequence[Any]) -> Packed:
+    return Packed("joined", [whole, np.cumsum([0, *map(len, pieces)])])
+
+
+def _alike(items: Sequence[Any], form: Callable[[Any], object]) -> bool:
+    return len(set(map(form, items))) == 1
+
+
+def _array_form(array: Any) -> object:
+    return array.dtype, array.ndim, array.shape[1:]
+
+
+def _tree_form(tree: Any) -> object:
+    """Return what two trees must share for one to be the template of the other."""
+    if hasattr(tree, "__dict__"):
+        return frozenset(vars(tree))
+    return tree.n_features, tuple(tree.n_classes)
+
+
+def unpack(value: Any) -> Any:
     """Undo :func:`pack`."""
-    return _replace(packed, (PackedForest,), _unpack_forest, {})
+    if not isinstance(value, Packed):
+        return _map_parts(unpack, value)
+    match value.kind, unpack(value.parts):
+        case "tuple", [items]:
+            return tuple(items)
+        case "dict", [keys, values]:
+            return dict(zip(keys, values, strict=True))
+        case "json", [text]:
+            return json.loads(text)
+        case "numbers", [array]:
+            return list(array)
+        case "joined", [whole, bounds]:
+            return [whole[start:end] for start, end in pairwise(bounds.tolist())]
+        case "trees", [first, columns]:
+            states = zip(*columns.values(), strict=True)
+            return [_with_state(first, dict(zip(columns, each, strict=True))) for each in states]
+    raise KeyError(value.kind)
 
 
-def _pack_forest(forest: Estimator) -> Any:
-    if not hasattr(forest, "estimators_"):
-        return forest
-    states = [tree.tree_.__getstate__() for tree in forest.estimators_]
-    stub = copy.copy(forest)
-    stub.estimators_ = forest.estimators_[:1]
-    return PackedForest(
-        forest=stub,
-        seeds=np.array([tree.random_state for tree in forest.estimators_]),
-        depths=np.array([state["max_depth"] for state in states]),
-        sizes=np.array([state["node_count"] for state in states]),
-        # Without the dtype, NumPy would drop the padding that scikit-learn's node record has.
-        nodes=np.concatenate([state["nodes"] for state in states], dtype=states[0]["nodes"].dtype),
-        values=np.concatenate([state["values"] for state in states]),
-    )
+def _with_state(template: Any, state: dict[str, Any]) -> Any:
+    # Not a copy: scikit-learn's compiled tree allocates room for a state only while it is empty.
+    new, arguments, _ = template.__reduce__()
+    tree = new(*arguments)
+    tree.__setstate__(state)
+    return tree
 
 
-def _unpack_forest(packed: PackedForest) -> Estimator:
-    forest = packed.forest
-    first = forest.estimators_.pop()
-    new_structure, arguments, _ = first.tree_.__reduce__()
-    ends = np.cumsum(packed.sizes)
-    for seed, depth, size, end in zip(packed.seeds, packed.depths, packed.sizes, ends, strict=True):
-        tree = copy.copy(first)
-        tree.random_state = int(seed)
-        tree.tree_ = new_structure(*arguments)
-        tree.tree_.__setstate__(
-            {
-                "max_depth": depth,
-                "node_count": size,
-                "nodes": packed.nodes[end - size : end],
-                "values": packed.values[end - size : end],
-            }
+def _map_parts(function: Callable[[Any], Any], value: Any) -> Any:
+    """Return a copy of a container, estimator or record with ``function`` applied to its parts."""
+    if type(value) in (list, tuple):
+        return type(value)(map(function, value))
+    if type(value) is dict:
+        return {key: function(part) for key, part in value.items()}
+    if _is_plain(value):
+        value = copy.copy(value)
+        vars(value).update({name: function(part) for name, part in vars(value).items()})
+    return value
+
+
+def _is_plain(value: Any) -> bool:
+    """Say whether ``value`` is an estimator or record that never looks at its state when stored."""
+    kind = type(value)
+    base = BaseEstimator if issubclass(kind, BaseEstimator) else object
+    return (
+        (base is BaseEstimator or dataclasses.is_dataclass(kind))
+        and hasattr(value, "__dict__")
+        and all(
+            getattr(kind, hook, None) is getattr(base, hook, None)
+            for hook in ("__getstate__", "__setstate__")
         )
-        forest.estimators_.append(tree)
-    return forest
-
-
-def _replace(
-    value: Any, kinds: tuple[type, ...], convert: Callable[[Any], Any], done: dict[int, Any]
-) -> Any:
-    """Copy the estimators and containers in ``value``, converting each instance of ``kinds``.
-
-    ``done`` keeps a step that several models share from being stored once for each.
-    """
-    if id(value) in done:
-        return done[id(value)]
-    if isinstance(value, kinds):
-        result = convert(value)
-    elif type(value) in (list, tuple):
-        result = type(value)(_replace(item, kinds, convert, done) for item in value)
-    elif isinstance(value, BaseEstimator):
-        result = copy.copy(value)
-        for name, item in vars(value).items():
-            vars(result)[name] = _replace(item, kinds, convert, done)
-    else:
-        return value
-    done[id(value)] = result
-    return result
+    )

@@ -1,5 +1,6 @@
 """A model's two files: a JSON manifest, and the estimator in skops's format."""
 
+import io
 import json
 from collections.abc import Iterable
 from os import PathLike
@@ -78,7 +79,7 @@ def load_model(path: str | PathLike[str], *, trust: bool | Iterable[str] = ()) -
         schema = _read_schema(folder)
         with pa.input_stream(folder / ESTIMATOR, compression="zstd") as stream:
             archive = stream.read()
-        types = skops.io.get_untrusted_types(data=archive)
+        types = skops.io.get_untrusted_types(file=io.BytesIO(archive))
     except (OSError, BadZipFile, json.JSONDecodeError, KeyError) as error:
         raise InputError(
             f"The model in {folder} is damaged ({error}). Copy or export it again."

@@ -2,7 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,10 @@ from scipy import sparse
 
 import mlhl
 from mlhl._typing import Table
-from mlhl.data import Schema, take_rows
+from mlhl.data import Schema, conform, take_rows
 from mlhl.errors import InputError
 from mlhl.export import Model, save_model
-from search.tracking import client, mlflow_module
+from search.tracking import client, mlflow_module, tracking_uri
 
 __all__ = ["download_model", "log_model", "register_model", "run_tags", "write_mlflow_model"]
 
@@ -26,8 +27,8 @@ NAME = "model"
 SEARCH_ONLY = frozenset(
     {"jinja2", "matplotlib", "optuna", "pydantic", "ray", "rich", "scikit-posthocs"}
 )
-#: MLflow checks a signature's columns one by one on every request, and refuses sparse matrices for
-#: them. A wider model lists no input columns, and checks its input by itself.
+#: MLflow checks a signature's columns one by one on every request. A wider model lists no input
+#: columns, and checks its input by itself.
 MAX_SIGNATURE_COLUMNS = 2_000
 EXAMPLE_ROWS = 3
 
@@ -74,13 +75,18 @@ def _requirements(foreign_types: Iterable[str]) -> list[str]:
     return [f"{name}=={metadata.version(name)}" for name in sorted(names - {"mlhl"})]
 
 
+def _lists_columns(schema: Schema) -> bool:
+    """Say whether the signature names the inputs, which makes MLflow refuse arrays and matrices."""
+    return schema.named and len(schema.feature_names) <= MAX_SIGNATURE_COLUMNS
+
+
 def _signature(schema: Schema) -> Any:
     mlflow = mlflow_module()
     types = mlflow.types.schema
     # The columns are untyped because MLflow's types refuse ordinary frames: `double` a column of
     # integers, `string` one that is categorical or empty. The model checks every cell anyway.
     inputs = None
-    if len(schema.feature_names) <= MAX_SIGNATURE_COLUMNS:
+    if _lists_columns(schema):
         inputs = types.Schema([types.ColSpec(types.AnyType(), n) for n in schema.feature_names])
     return mlflow.models.ModelSignature(
         inputs=inputs,
@@ -90,12 +96,9 @@ def _signature(schema: Schema) -> Any:
 
 
 def _input_example(X: Table, schema: Schema) -> Table:
-    rows = take_rows(X, list(range(min(EXAMPLE_ROWS, X.shape[0]))))
-    if len(schema.feature_names) > MAX_SIGNATURE_COLUMNS:
-        # MLflow knows sparse matrices, but not sparse arrays.
-        return sparse.csr_matrix(rows) if sparse.issparse(rows) else rows
-    if isinstance(rows, pd.DataFrame):
-        return rows.rename(columns=str)
+    rows = conform(take_rows(X, slice(EXAMPLE_ROWS)), schema)
+    if isinstance(rows, pd.DataFrame) or not _lists_columns(schema):
+        return rows
     dense = rows.toarray() if sparse.issparse(rows) else rows
     return pd.DataFrame(dense, columns=list(schema.feature_names))
 
@@ -123,40 +126,59 @@ def log_model(run_id: str, path: Path) -> str:
 
 def _latest_model(run_id: str) -> Any:
     store = client()
-    outputs = store.get_run(run_id).outputs.model_outputs
-    models = [store.get_logged_model(output.model_id) for output in outputs]
-    return max(models, key=lambda model: model.creation_timestamp, default=None)
+    found = store.search_logged_models(
+        [store.get_run(run_id).info.experiment_id],
+        filter_string=f"source_run_id = '{run_id}' AND name = '{NAME}'",
+        order_by=[{"field_name": "creation_timestamp", "ascending": False}],
+    )
+    # A model that is not ready is one whose upload was cut off.
+    return next((model for model in found if model.status == "READY"), None)
 
 
-def download_model(run_id: str, to: Path) -> bool:
-    """Copy a run's model into the folder ``to``, and say whether the run has one."""
+def download_model(run_id: str, scratch: Path) -> Path | None:
+    """Return a copy of a run's model, made under ``scratch``, or None if the run has none."""
     latest = _latest_model(run_id)
-    if latest is not None:
-        mlflow_module().artifacts.download_artifacts(latest.artifact_location, dst_path=str(to))
-    return latest is not None
+    if latest is None:
+        return None
+    download = mlflow_module().artifacts.download_artifacts
+    return Path(download(latest.artifact_location, dst_path=scratch, tracking_uri=tracking_uri()))
 
 
 def run_tags(run_id: str) -> dict[str, str] | None:
     """Return a run's tags, or None if the tracking store has no such run."""
-    try:
+    with _unless("RESOURCE_DOES_NOT_EXIST"):
         return dict(client().get_run(run_id).data.tags)
-    except mlflow_module().MlflowException as error:
-        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
-            return None
-        raise
+    return None
 
 
 def register_model(run_id: str, path: Path, name: str, alias: str | None = None) -> str:
     """Attach a model folder to a run, make it the next version of ``name``, and return its URI."""
-    mlflow = mlflow_module()
+    store = client()
     model_id = log_model(run_id, path)
     try:
-        version = mlflow.register_model(f"models:/{model_id}", name).version
+        with _unless("RESOURCE_ALREADY_EXISTS"):
+            store.create_registered_model(name)
+        source = f"models:/{model_id}"
+        version = store.create_model_version(name, source, run_id, model_id=model_id).version
         if alias is None:
             return f"models:/{name}/{version}"
-        client().set_registered_model_alias(name, alias, version)
-    except mlflow.MlflowException as error:
+        try:
+            store.set_registered_model_alias(name, alias, version)
+        except mlflow_module().MlflowException:
+            store.delete_model_version(name, version)  # A second try should not leave a twin.
+            raise
+    except mlflow_module().MlflowException as error:
         if error.error_code == "INVALID_PARAMETER_VALUE":
             raise InputError(f"MLflow's registry refused: {error.message}") from error
         raise
     return f"models:/{name}@{alias}"
+
+
+@contextmanager
+def _unless(error_code: str) -> Iterator[None]:
+    """Leave the block quietly when MLflow answers with this error."""
+    try:
+        yield
+    except mlflow_module().MlflowException as error:
+        if error.error_code != error_code:
+            raise
