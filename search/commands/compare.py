@@ -88,10 +88,13 @@ def _compare_table(path: Path, args: argparse.Namespace, out: Path) -> dict[str,
     higher, lower = args.higher_is_better or [], args.lower_is_better or []
     if both := set(higher) & set(lower):
         raise InputError(f"{both.pop()!r} follows both --higher-is-better and --lower-is-better.")
+    methods, blocks = args.methods or "method", args.blocks or ["dataset"]
+    table, notes = read_scores(path, [methods, *blocks])
     return compare_scores(
-        read_scores(path),
-        methods=args.methods or "method",
-        blocks=args.blocks or ["dataset"],
+        table,
+        methods=methods,
+        blocks=blocks,
+        notes=notes,
         metric=args.metric,
         out=out,
         greater_is_better={name: name in higher for name in higher + lower},

@@ -49,7 +49,7 @@ def draw_diagram(outcome: Outcome) -> tuple[dict[str, bytes], bool]:
         axes.autoscale_view()
         axes.spines["top"].set(visible=True, bounds=(1, len(ranks)))
         ticks = MaxNLocator(integer=True).tick_values(1, len(ranks))
-        axes.set_xticks(ticks[(ticks >= 1) & (ticks <= len(ranks))])
+        axes.set_xticks([tick for tick in ticks if 1 <= tick <= len(ranks)])
         bottom, top = axes.get_ylim()
         figure.set_size_inches(5, 0.24 * (top - bottom))
         pdf = io.BytesIO()

@@ -31,10 +31,14 @@ def write_outputs(folder: Path, metrics: Sequence[Scores], notes: Sequence[str])
 
 
 def file_stem(metric: str) -> str:
-    """Return the name of a metric's files: safe on any system, and its own."""
-    safe = re.sub(r"[^a-z0-9_]", "_", metric.lower())[:60]
-    digest = "" if safe == metric else f"-{hashlib.sha256(metric.encode()).hexdigest()[:6]}"
-    return f"comparison-{safe}{digest}"
+    """Return the name of a metric's files."""
+    return f"comparison-{safe_name(metric)}"
+
+
+def safe_name(text: str) -> str:
+    """Return a file name that is safe on any system, and differs for different text."""
+    safe = re.sub(r"[^a-z0-9_-]", "_", text.lower())[-60:]
+    return safe if safe == text else f"{safe}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
 
 
 def _write_metric(folder: Path, scores: Scores, notes: Sequence[str]) -> dict[str, Any]:

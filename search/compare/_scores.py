@@ -140,12 +140,12 @@ def _numbers(rows: pd.DataFrame, keys: list[str]) -> pd.Series:
 def _repeat_columns(rows: pd.DataFrame, methods: str, blocks: list[str]) -> list[str]:
     """Return the columns by which the methods' rows are paired inside a block.
 
-    Besides `REPEATS`, these are the columns of text that vary for one method in one block and
-    whose values the methods share. Measurements and identifiers of runs are left out.
+    Besides `REPEATS`, these are the columns that vary for one method in one block and
+    whose values the methods share. That leaves out the identifiers of runs.
     """
     keys = [methods, *blocks]
     columns = [name for name in REPEATS if name in rows and name not in keys]
-    for name in rows.select_dtypes(exclude="number").columns.difference([*keys, *columns]):
+    for name in rows.columns.difference([*keys, *columns, "score"], sort=False):
         varies = rows.groupby([*keys, *columns])[name].nunique(dropna=False).max() > 1
         if varies and rows.groupby(name)[methods].nunique().max() > 1:
             columns.append(name)

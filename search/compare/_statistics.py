@@ -45,7 +45,7 @@ class Outcome:
         return [
             (pair["first"], pair["second"])
             for pair in self.pairs
-            if self.significant and pair.get("nemenyi_p", self.p_value) < ALPHA
+            if self.significant and (self.test != "friedman" or pair["nemenyi_p"] < ALPHA)
         ]
 
 
@@ -145,5 +145,6 @@ def _rank_biserial(gap: Array) -> float:
 
 
 def _signed_rank(gap: Array) -> tuple[float, float]:
-    statistic, p_value = stats.wilcoxon(gap) if gap.any() else (0.0, 1.0)
+    # The test ignores zeros. Without them SciPy can use the exact distribution more often.
+    statistic, p_value = stats.wilcoxon(gap[gap != 0]) if gap.any() else (0.0, 1.0)
     return float(statistic), float(p_value)

@@ -10,6 +10,7 @@ from mlhl._typing import Array
 from mlhl.metrics import greater_is_better
 from search.report.page import ACCENT, data_uri, figure_style, svg_bytes
 
+_MARK = "#f26a3d"
 _MAX_DOTS = 1000
 _MAX_VERTICES = 160
 
@@ -40,7 +41,7 @@ def progress_chart(complete: pd.DataFrame, metric: str) -> str:
 def surface_chart(
     surface: tuple[Array, Array, Array], metric: str, params: Mapping[str, Any]
 ) -> str:
-    """Draw the cross-validation score over ``lam`` and ``tau``, and ring the winner."""
+    """Draw the cross-validation score over ``lam`` and ``tau``, and mark the winner."""
     from matplotlib.figure import Figure
 
     lams, taus, scores = surface
@@ -60,7 +61,10 @@ def surface_chart(
             vmax=high,
             rasterized=True,
         )
-        axes.plot(params["tau"], params["lam"], "o", ms=9, mfc="none", mec="#f26a3d", mew=2)
+        if params["rule"] == "tau":
+            axes.plot(params["tau"], params["lam"], "o", ms=9, mfc="none", mec=_MARK, mew=2)
+        else:
+            axes.axhline(params["lam"], color=_MARK, linestyle="--")
         axes.set(xlabel="tau (threshold)", ylabel="lam (share of the label graphs)")
         bar = figure.add_axes((0.82, 0.14, 0.03, 0.77))
         figure.colorbar(mesh, cax=bar, extend="min" if greater else "max", label=metric)

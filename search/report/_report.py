@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support
 
-from mlhl.metrics import greater_is_better, score_all
+from mlhl.metrics import METRICS, greater_is_better, score_all
 from search.report._bootstrap import central_interval, draw_weights, resampled_scores
 from search.report._figures import graph_drawing, progress_chart, surface_chart
 from search.report._findings import Findings
@@ -41,7 +41,7 @@ def write_report(path: str | Path, findings: Findings) -> None:
         n_scored=len(findings.Y),
         notes=findings.notes,
         winner=describe_winner(result),
-        params={name: format_value(value) for name, value in params.items()},
+        params={name: format_value(value) for name, value in params.items() if name != "members"},
         labels=_labels(findings),
         progress=progress_chart(complete, metric),
         surface=None if surface is None else surface_chart(surface, metric, params),
@@ -56,29 +56,36 @@ def write_report(path: str | Path, findings: Findings) -> None:
 
 def _scores(findings: Findings) -> dict[str, Any]:
     """Score the winner and the baselines, all on the same resamples of the rows."""
-    Y, predictions, metric = findings.Y, findings.predictions, findings.result["metric"]
-    weights = draw_weights(len(Y))
+    Y, predictions, result = findings.Y, findings.predictions, findings.result
+    metric, weights = result["metric"], draw_weights(len(Y))
     scores = {model: score_all(Y, *prediction) for model, prediction in predictions.items()}
-    winner = {n: resampled_scores(n, Y, *predictions["winner"], weights) for n in scores["winner"]}
+    winner = {name: resampled_scores(name, Y, *predictions["winner"], weights) for name in METRICS}
     contrasts = {}
-    for model, title in _BASELINES.items():
-        resampled = resampled_scores(metric, Y, *predictions[model], weights)
-        low, high = central_interval(winner[metric] - resampled)
-        if low > 0 or high < 0:
-            verdict = "better than" if (low > 0) == greater_is_better(metric) else "worse than"
-        else:
-            verdict = "level with" if low == high else "not clearly different from"
-        contrasts[model] = {
-            "verdict": f"{verdict} {title}",
-            "difference": scores["winner"][metric] - scores[model][metric],
-            "interval": (low, high),
-        }
+    if metric in METRICS:
+        for model in _BASELINES:
+            gap = winner[metric] - resampled_scores(metric, Y, *predictions[model], weights)
+            contrasts[model] = {
+                "difference": scores["winner"][metric] - scores[model][metric],
+                "interval": central_interval(gap),
+                "verdict": f"{_verdict(metric, *central_interval(gap))} {_BASELINES[model]}",
+            }
+    else:
+        # Only the search can compute a user's own metric, so it has no interval.
+        for model, record in {"winner": result, **result["baselines"]}.items():
+            scores[model][metric] = record["test"][metric] if record["test"] else record["cv_score"]
     return {
         "scores": scores,
         "intervals": {name: central_interval(values) for name, values in winner.items()},
         "contrasts": contrasts,
         "n_resamples": weights.shape[1],
     }
+
+
+def _verdict(metric: str, low: float, high: float) -> str:
+    """Put the interval of the winner's score minus a baseline's into words."""
+    if low > 0 or high < 0:
+        return "better than" if (low > 0) == greater_is_better(metric) else "worse than"
+    return "level with" if low == high else "not clearly different from"
 
 
 def _labels(findings: Findings) -> list[dict[str, Any]]:

@@ -3,8 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-_GRAPH_PARAMETERS = ("k", "epsilon", "distance", "graph_scaling", "insertion", "unlinked")
-_OTHER_PARAMETERS = ("low_level", "scaling", "graph", "lam", "tau", "rule")
+from mlhl.recipes import OWN_PREFIX, fit_params
+
+_RULES = {
+    "tau": "A label is predicted where its score is at least {tau}.",
+    "label_thresholds": "Each label has a threshold of its own, shrunk towards {tau}.",
+    "label_set": "It predicts the likeliest of the label sets seen in training.",
+    "expected_f1": "It predicts the labels that give the highest expected F1.",
+}
 
 
 def describe_winner(result: Mapping[str, Any]) -> str:
@@ -17,7 +23,7 @@ def describe_winner(result: Mapping[str, Any]) -> str:
 
     Examples
     --------
-    >>> params = {"low_level": "br-svm", "C": 2.0, "lam": 0.0, "tau": 0.35}
+    >>> params = {"low_level": "br-svm", "C": 2.0, "lam": 0.0, "tau": 0.35, "rule": "tau"}
     >>> print(describe_winner({"best_params": params}))  # doctest: +NORMALIZE_WHITESPACE
     The winner is br-svm (C = 2). It does not use the label graphs (lam = 0).
     A label is predicted where its score is at least 0.35.
@@ -28,38 +34,33 @@ def describe_winner(result: Mapping[str, Any]) -> str:
         model = f"a blend of {len(members)} models: {'; '.join(members)}"
     else:
         model = _low_level(params)
-    return f"The winner is {model}. {_high_level(params)} {_rule(params)}"
+    rule = _RULES[params["rule"]].format(tau=format_value(params["tau"]))
+    return f"The winner is {model}. {_high_level(params)} {rule}"
 
 
 def format_value(value: Any) -> str:
     """Write a parameter's value briefly."""
     if isinstance(value, float):
         return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-    return str(value)
+    return "auto" if value is None else str(value)
 
 
-def _settings(params: Mapping[str, Any], names: list[str]) -> str:
-    listed = ", ".join(f"{name} = {format_value(params[name])}" for name in names)
-    return f" ({listed})" if listed else ""
+def _in_brackets(params: Mapping[str, Any]) -> str:
+    listed = [f"{name.removeprefix(OWN_PREFIX)} = {format_value(x)}" for name, x in params.items()]
+    return f" ({', '.join(listed)})" if listed else ""
 
 
 def _low_level(params: Mapping[str, Any]) -> str:
-    shared = _GRAPH_PARAMETERS + _OTHER_PARAMETERS
-    own = [name for name in params if name not in shared and not name.startswith("weight_")]
-    scaling = params.get("scaling", "none")
-    scaled = "" if scaling == "none" else f" with {scaling} scaling"
-    return f"{params['low_level']}{_settings(params, own)}{scaled}"
+    own = fit_params(params)
+    name, scaling = own.pop("low_level"), own.pop("scaling", "none")
+    return f"{name}{_in_brackets(own)}" + ("" if scaling == "none" else f" with {scaling} scaling")
 
 
 def _high_level(params: Mapping[str, Any]) -> str:
     if not params.get("lam"):
         return "It does not use the label graphs (lam = 0)."
-    shown = [name for name in ("k", "epsilon", "distance") if name in params]
+    shown = {name: params[name] for name in ("k", "epsilon", "distance") if name in params}
     return (
-        f"The {params['graph']} label graphs{_settings(params, shown)} supply "
+        f"The {params['graph']} label graphs{_in_brackets(shown)} supply "
         f"{100 * params['lam']:.3g}% of each label's score."
     )
-
-
-def _rule(params: Mapping[str, Any]) -> str:
-    return f"A label is predicted where its score is at least {format_value(params['tau'])}."

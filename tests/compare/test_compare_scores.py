@@ -87,7 +87,7 @@ def test_two_methods_on_one_data_set_get_the_corrected_t_test(wide):
 
 @pytest.mark.parametrize("names", ["ab", "abc"])
 def test_identical_methods_do_not_differ(wide, names):
-    assert compare(long({name: wide["a"] for name in names}))["p_value"] == 1
+    assert compare(long(dict.fromkeys(names, wide["a"])))["p_value"] == 1
 
 
 @pytest.mark.parametrize("n_blocks", [1, 2])

@@ -39,7 +39,7 @@ def make_findings():
         result = {
             "metric": metric,
             "cv_score": score(metric, Y_test, *predictions["winner"]),
-            "best_params": params,
+            "best_params": params | {"rule": "tau"},
             "trials": {"complete": 98, "pruned": 1, "failed": 1, "running": 0},
             "seconds": 61.0,
             "seed": 0,

@@ -78,7 +78,23 @@ def test_blend_is_described_by_its_members():
         {"weight": 0.75, "params": {"low_level": "br-svm", "C": 8.0, "scaling": "standard"}},
         {"weight": 0.25, "params": {"low_level": "forest", "lam": 0.9}},
     ]
-    params = {"low_level": "blend", "graph": "knn", "k": 5, "lam": 0.2, "tau": 0.4}
+    params = {
+        "low_level": "blend",
+        "graph": "knn",
+        "k": 5,
+        "lam": 0.2,
+        "tau": 0.4,
+        "rule": "label_set",
+    }
     words = describe_winner({"best_params": params, "ensemble": {"members": members}})
     assert "75% br-svm (C = 8) with standard scaling; 25% forest." in words
     assert "knn label graphs (k = 5) supply 20%" in words
+    assert "likeliest of the label sets" in words
+
+
+def test_own_metric_is_taken_from_the_result(make_findings, text_of):
+    findings = make_findings()
+    baselines = {"low_level": {"test": {"profit": 7}}, "trivial": {"test": {"profit": -2}}}
+    result = {**findings.result, "metric": "profit", "test": {"profit": 9}, "baselines": baselines}
+    page = text_of(replace(findings, result=result))
+    assert all(f'"big">{value}<' in page for value in ("9.000", "7.000", "−2.000"))
