@@ -34,9 +34,7 @@ def shop():
     rng = np.random.default_rng(0)
     n = 80
     topic = rng.choice(["garden", "kitchen"], n)
-    filler = np.array(
-        "a sturdy light small large cheap fine new plain bright tool for home".split()
-    )
+    filler = ["sturdy", "light", "small", "large", "cheap", "fine", "new", "plain", "tool", "home"]
     X = pd.DataFrame(
         {
             "price": rng.integers(1, 100, n).astype(float),
