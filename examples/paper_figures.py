@@ -66,7 +66,7 @@ def constructions_figure():
     groups = [((0, 0), 0.45, 22), ((2, 0.3), 0.6, 16), ((3.8, 0), 0.6, 22), ((4.2, 0.6), 1.0, 4)]
     X = np.vstack([rng.normal(centre, spread, size=(n, 2)) for centre, spread, n in groups])
     Y = np.repeat([(1, 0), (1, 1), (0, 1), (1, 0)], [n for *_, n in groups], axis=0)
-    figure = Figure(figsize=(12, 5.4), layout="constrained")
+    figure = Figure(figsize=(12, 4), layout="constrained")
     figure.suptitle("The graph of label 1, with k = 3 and epsilon = 0.35")
     data, *panels = figure.subplots(2, 3).flat
     draw_rows(data, X, Y)

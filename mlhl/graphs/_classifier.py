@@ -148,3 +148,15 @@ class HighLevelClassifier(MultiLabelClassifier):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_tables")
+
+    def __getstate__(self) -> dict[str, Any]:
+        # skops can save a user's function, but not as the key of a dict.
+        state = dict(super().__getstate__())
+        if isinstance(self.weights, dict):
+            state["_weight_items"] = list(state.pop("weights").items())
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_weight_items" in state:
+            state["weights"] = dict(state.pop("_weight_items"))
+        super().__setstate__(state)

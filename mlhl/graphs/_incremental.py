@@ -1,8 +1,9 @@
 """Kernels that build the label graphs, and measure an insertion without making it.
 
 All label graphs form one graph, whose vertices are numbered as in `Carriers`. Each edge is stored
-once, at its lower end. Links are given as training rows, from two sources: a line of nearest rows
-padded with -1, and a CSR pattern of the rows within the radius.
+once, at the end that fewer rows link to, so that no walk has to go through a hub's edges. Links are
+given as training rows, from two sources: a line of nearest rows padded with -1, and a CSR pattern
+of the rows within the radius.
 
 Nothing here checks bounds: `LabelGraphs` prepares every argument.
 """
@@ -69,20 +70,27 @@ def join(
     targets = np.empty(capacity, np.uint32)
     ends = np.empty(n + 1, np.int64)
     indptr = np.empty(n + 1, np.int64)
-    indptr[:] = ends[0] = 0
+    load = np.empty(n, np.int64)
+    indptr[:] = load[:] = ends[0] = 0
     for label in range(len(starts) - 1):
         for u in range(starts[label], starts[label + 1]):
             lines = nearest[u], within[within_indptr[rows[u]] : within_indptr[rows[u] + 1]]
             ends[u + 1] = ends[u] + _link(lines, vertex, label, seen, u + 0, targets[ends[u] :])
             for v in targets[ends[u] : ends[u + 1]]:
-                indptr[min(u, v)] += 1
+                load[v] += 1
+    for u in range(n):
+        load[u] = load[u] * n + u
+    for u in range(n):
+        for v in targets[ends[u] : ends[u + 1]]:
+            indptr[u if load[u] < load[v] else v] += 1
     for u in range(n):
         indptr[u + 1] += indptr[u]
     indices = np.empty(ends[n], np.uint32)
     for u in range(n):
         for v in targets[ends[u] : ends[u + 1]]:
-            indptr[min(u, v)] -= 1
-            indices[indptr[min(u, v)]] = max(u, v)
+            holder = u if load[u] < load[v] else v
+            indptr[holder] -= 1
+            indices[indptr[holder]] = u + v - holder
     # A link that was made from both ends is there twice.
     size = 0
     for u in range(n):

@@ -116,19 +116,20 @@ class LabelGraphs:
         return n_links > 0, out
 
     def adjacency(self) -> Table:
-        """Return the upper triangle of the adjacency matrix of all vertices, with sorted lines."""
+        """Return the adjacency matrix of all vertices."""
         shape = len(self.rows), len(self.rows)
         ones = np.ones(len(self.indices))
-        return sparse.csr_array((ones, self.indices, self.indptr), shape).sorted_indices()
+        half = sparse.csr_array((ones, self.indices, self.indptr), shape).sorted_indices()
+        return half + half.T
 
     def to_igraph(self) -> list[Any]:
         """Return each label's ``igraph.Graph``, with the vertex attribute ``row``."""
         import igraph
 
-        adjacency = self.adjacency()
+        upper = sparse.triu(self.adjacency(), format="csr")
         graphs = []
         for start, stop in pairwise(self.starts):
-            edges = np.column_stack(adjacency[start:stop].nonzero()) - [0, start]
+            edges = np.column_stack(upper[start:stop].nonzero()) - [0, start]
             rows = self.rows[start:stop].tolist()
             graphs.append(igraph.Graph(len(rows), edges.tolist(), vertex_attrs={"row": rows}))
         return graphs

@@ -28,8 +28,7 @@ def pagerank(graphs: LabelGraphs) -> Array:
 
     All graphs are iterated at once, and unlike igraph's threaded solver this repeats bit for bit.
     """
-    upper = graphs.adjacency()
-    adjacency = upper + upper.T
+    adjacency = graphs.adjacency()
     step = adjacency @ sparse.diags_array(_DAMPING / np.maximum(adjacency.sum(axis=0), 1))
     rank: Array = np.ones(len(graphs.rows))
     for _ in range(_PAGERANK_STEPS):

@@ -27,6 +27,11 @@ def measures(graph):
     )
 
 
+def density(graph):
+    """A user's own measure, in a module that a saved model can import."""
+    return graph.density()
+
+
 class Reference:
     def __init__(self, X, Y, *, graph, k, epsilon=0.1, metric="euclidean", insertion="nearest"):
         self.X, self.Y, self.kind, self.k = X, Y, graph, k
