@@ -77,8 +77,12 @@ def _run_config(path: Path, args: argparse.Namespace, out: Path) -> dict[str, An
     from search.paper import run_experiment
 
     _refuse(args, ("metric",), "the paper's experiment")
-    run_experiment(path, out=out, **options)
-    return {}
+    comparisons = run_experiment(path, out=out, **options)["comparisons"]
+    return {
+        f"{metric}, {analysis}": entry
+        for analysis, summary in comparisons.items()
+        for metric, entry in summary.items()
+    }
 
 
 def _compare_table(path: Path, args: argparse.Namespace, out: Path) -> dict[str, Any]:

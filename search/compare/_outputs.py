@@ -22,7 +22,7 @@ SUMMARY = "comparison.json"
 def write_outputs(folder: Path, metrics: Sequence[Scores], notes: Sequence[str]) -> dict[str, Any]:
     """Test each metric's scores and write every file. Return the content of `SUMMARY`."""
     sections = {scores.metric: _write_metric(folder, scores, notes) for scores in metrics}
-    page = render_page("comparison.html", sections=sections)
+    page = render_page("search.compare", "comparison.html", sections=sections)
     (folder / "comparison.html").write_text(page, encoding="utf-8")
     summary = {metric: section["summary"] for metric, section in sections.items()}
     text = json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)

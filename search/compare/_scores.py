@@ -56,6 +56,8 @@ def arrange(
     _check_columns(table, methods, blocks)
     keys = ["metric", methods, *blocks, *(name for name in REPEATS if name in table)]
     table = table.reset_index(drop=True).assign(**{key: _names(table[key]) for key in keys})
+    for block in blocks:
+        _check_spelling(table[block])
     found = list(table["metric"].unique())
     for name in [*directions, *([] if metric is None else [metric])]:
         if name not in found:
@@ -94,6 +96,15 @@ def _names(column: pd.Series) -> list[str]:
             f"Row {blank[0] + 1} of the scores has no {column.name}. Fill that column in every row."
         )
     return list(names)
+
+
+def _check_spelling(column: pd.Series) -> None:
+    """Refuse "Yeast" beside "yeast", which would count one data set twice."""
+    names = column.drop_duplicates()
+    for _, alike in names.groupby(names.str.normalize("NFKC").str.casefold()):
+        if len(alike) > 1:
+            first, second, *_ = alike
+            raise InputError(f"The {column.name} {first!r} is also written {second!r}. Choose one.")
 
 
 def _arrange_metric(
@@ -159,7 +170,7 @@ def _check_complete(repeats: pd.DataFrame, metric: str) -> None:
         raise InputError(
             f"The {metric!r} score is missing for {_place(cells, list(cells))} ({len(cells)} "
             f"missing of {repeats.size}). The tests need every method on the same blocks and "
-            "splits: add the missing scores, or leave out that method or block."
+            "splits: check the spelling of names, add the scores, or leave out that method or block."
         )
 
 

@@ -27,5 +27,5 @@ def read_scores(path: Path, columns: Sequence[str]) -> tuple[pd.DataFrame, list[
             table[name] = read_numbers(sheet, [header])[:, 0]
         else:
             codes, cells = levels(sheet.column(header))
-            table[name] = np.array(cells, dtype=object)[codes]
+            table[name] = np.array([" ".join(cell.split()) for cell in cells], dtype=object)[codes]
     return pd.DataFrame(table), sheet.notes

@@ -32,6 +32,7 @@ def write_report(path: str | Path, findings: Findings) -> None:
     metric, params = result["metric"], result["best_params"]
     complete = trials[trials["state"] == "complete"]
     page = render_page(
+        "search.report",
         "report.html",
         result=result,
         metric=metric,

@@ -17,11 +17,11 @@ ACCENT = "#0f6b73"
 INK = "#1d2730"
 
 
-def render_page(template: str, **values: Any) -> str:
-    """Fill an HTML template. Every value is escaped."""
+def render_page(package: str, template: str, **values: Any) -> str:
+    """Fill one of a package's HTML templates. Every value is escaped."""
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader(
-            [jinja2.PackageLoader("search.report"), jinja2.PackageLoader("search.compare")]
+            [jinja2.PackageLoader(package), jinja2.PackageLoader("search.report")]
         ),
         autoescape=True,
         undefined=jinja2.StrictUndefined,

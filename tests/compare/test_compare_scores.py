@@ -118,6 +118,7 @@ def test_dependent_blocks_are_flagged(wide):
         (lambda t: t.rename(columns={"method": "model"}), "'model'.*--methods"),
         (lambda t: t.drop(columns="metric"), "--metric"),
         (lambda t: t[t["method"] == "a"], "2 to 50 methods"),
+        (lambda t: t.assign(dataset=["Yeast", "yeast"] * 24), "also written"),
         (lambda t: t.head(0), "no scores"),
     ],
 )
