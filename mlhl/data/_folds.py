@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
 from sklearn.utils import check_random_state
 
 from mlhl._base import check_labels
@@ -14,7 +15,8 @@ from mlhl.errors import InputError
 Seed = int | np.random.RandomState | None
 
 #: The stratifier's time grows with the square of the rows it is given.
-_CHUNK_ROWS = 2000
+_CHUNK_ROWS = 5000
+_SPARE_ROUNDS = 10
 
 
 def assign_folds(
@@ -85,30 +87,38 @@ def hold_out(
     share = min(max(share, Fraction(1, finest)), Fraction(finest - 1, finest))
     folds = assign_folds(Y, share.denominator, groups=groups, random_state=random_state)
     # With large groups folds differ in size: take the run of folds that comes nearest.
-    runs = [(folds + i) % share.denominator < share.numerator for i in range(share.denominator)]
+    runs: list[Array] = [
+        (folds + i) % share.denominator < share.numerator for i in range(share.denominator)
+    ]
     return min(runs, key=lambda held: abs(held.mean() - fraction))
 
 
 def _spread(marks: Array, n_folds: int, rng: np.random.RandomState) -> Array:
     """Return folds for shuffled rows."""
-    # Whole rounds of rows with the same labels can be dealt out, which is exact and quick.
+    # Whole rounds of rows with the same labels can be dealt out, which is exact and quick. Some
+    # rounds are held back, since the stratifier needs them to make up for its other choices.
     packed = np.packbits(marks, axis=1)
     label_set = pd.factorize(np.array([row.tobytes() for row in packed], dtype=object))[0]
     turn = pd.Series(label_set).groupby(label_set).cumcount().to_numpy()
+    rounds = np.bincount(label_set) // n_folds - _SPARE_ROUNDS
     folds: Array = turn % n_folds
-    rest = np.flatnonzero(turn >= (np.bincount(label_set) // n_folds * n_folds)[label_set])
+    rest = np.flatnonzero(turn >= n_folds * rounds[label_set])
 
-    # Rows are sorted by their rarest label, so that a rare label is not cut across chunks.
-    marks = marks[rest][:, np.argsort(marks.sum(axis=0), kind="stable")]
-    order = np.argsort(marks.argmax(axis=1), kind="stable")
-    for start in range(0, len(rest), _CHUNK_ROWS):
-        chunk = np.sort(order[start : start + _CHUNK_ROWS])
-        found = _stratify(marks[chunk], n_folds, rng)
-        # The chunk's largest part goes to the fold that has the fewest rows so far.
-        so_far = np.bincount(folds[rest[order[:start]]], minlength=n_folds)
-        largest_first = np.argsort(-np.bincount(found, minlength=n_folds), kind="stable")
-        folds[rest[chunk]] = np.argsort(so_far, kind="stable")[np.argsort(largest_first)][found]
+    marks = marks[:, np.argsort(marks.sum(axis=0), kind="stable")]
+    weights = 1 / np.maximum(marks.sum(axis=0), 1)
+    counts = np.zeros((n_folds, marks.shape[1]))
+    for chunk in np.array_split(rest, -(-len(rest) // _CHUNK_ROWS)):
+        parts = _stratify(marks[chunk], n_folds, rng)
+        # Each part joins the fold that so far has least of what the part has most.
+        added = _label_counts(marks[chunk], parts, n_folds)
+        _, joins = linear_sum_assignment((added * weights) @ counts.T)
+        counts[joins] += added
+        folds[chunk] = joins[parts]
     return folds
+
+
+def _label_counts(marks: Array, folds: Array, n_folds: int) -> Array:
+    return np.array([marks[folds == fold].sum(axis=0) for fold in range(n_folds)])
 
 
 def _even_out(folds: Array, marks: Array, sizes: Array, n_folds: int) -> None:
@@ -119,7 +129,7 @@ def _even_out(folds: Array, marks: Array, sizes: Array, n_folds: int) -> None:
         if not len(movable):
             return
         # The cheapest move is the one that least unsettles the labels, rare ones above all.
-        counts = np.array([marks[folds == fold].sum(axis=0) for fold in range(n_folds)])
+        counts = _label_counts(marks, folds, n_folds)
         harm = (counts[small] - counts + 1) / np.maximum(counts.sum(axis=0), 1)
         cost = (marks[movable] * harm[folds[movable]]).sum(axis=1)
         folds[movable[(cost / sizes[movable]).argmin()]] = small
