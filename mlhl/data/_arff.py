@@ -45,7 +45,7 @@ def read_arff(lines: Iterator[str], path: Path) -> Sheet:
     else:
         matrix = np.concatenate(blocks)
 
-    worded = [j for j, values in header.nominal.items() if values != ("0", "1")] + header.strings
+    worded = [*header.nominal, *header.strings]
     codes = np.nan_to_num(dense(matrix[:, worded]).T, nan=-1).astype(np.int32, order="C")
     texts = pd.array(list(parser.texts), dtype="str")
     columns = {
@@ -157,20 +157,20 @@ class _Parser:
     def _values(self, cells: pa.Array, columns: Array, numbers: Array, starts: Array) -> Array:
         """Return each cell's number or code, and NaN for ``?``."""
         cells = pc.ascii_trim_whitespace(cells)
-        types = self.types[columns]
-        values = np.empty(len(cells))
-        by_word = types != 0
         try:
-            if not by_word.all():
-                values[~by_word] = to_floats(cells.filter(~by_word))
-        except pa.ArrowInvalid:
-            by_word[:] = True  # Some number is missing, quoted or wrong.
+            if not self.types.any():
+                return np.array(to_floats(cells))
+            values, by_word = np.empty(len(cells)), (self.types != 0).take(columns)
+            values[~by_word] = to_floats(cells.filter(~by_word))
+        except pa.ArrowInvalid:  # Some number is missing, quoted or wrong.
+            values, by_word = np.empty(len(cells)), np.ones(len(cells), dtype=bool)
 
         # Each distinct pair of type and word is interpreted once.
         at = np.flatnonzero(by_word)
         encoded = (cells if by_word.all() else cells.take(at)).dictionary_encode()
         words = encoded.dictionary.to_pylist()
-        which, pairs = pd.factorize(types[at] * len(words) + np.asarray(encoded.indices))
+        types = self.types.take(columns[at])
+        which, pairs = pd.factorize(types * len(words) + np.asarray(encoded.indices))
         meanings = np.empty(len(pairs))
         for i, pair in enumerate(pairs.tolist()):
             kind, word = divmod(pair, len(words))

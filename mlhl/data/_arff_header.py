@@ -73,7 +73,8 @@ def read_header(lines: Iterator[str], path: Path) -> Header:
 
 def _read_type(declaration: str) -> tuple[str, ...] | str | None:
     if nominal := _NOMINAL.match(declaration):
-        return tuple(dict.fromkeys(map(unquote, _VALUE.findall(nominal[1])))) or None
+        values = tuple(dict.fromkeys(map(unquote, _VALUE.findall(nominal[1]))))
+        return "number" if values == ("0", "1") else values or None
     word = re.split(r"[\s%]", declaration.lower())[0]
     if word in ("numeric", "real", "integer"):
         return "number"

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -40,9 +41,14 @@ def levels(column: Column) -> tuple[Array, list[str]]:
     """
     if isinstance(column, pd.Categorical):
         codes, values = column.codes, column.categories
+    elif pd.api.types.is_object_dtype(column):
+        # As objects, True and 1 would be one value, and a list could not be hashed.
+        texts = np.array([as_text(value) for value in column], dtype=object)
+        codes, values = pd.factorize(np.where(pd.isna(column), "", texts))
     else:
         codes, values = pd.factorize(column)
-    return codes, [*(as_text(value).strip() for value in values.tolist()), ""]
+    cells = (unicodedata.normalize("NFC", as_text(value).strip()) for value in values.tolist())
+    return codes, [*cells, ""]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -50,6 +56,7 @@ def category_key(cell: str) -> str:
     """Return one spelling for a category that readers give as 3, 3.0 or "03"; "" if missing."""
     if cell in MISSING:
         return ""
+    cell = unicodedata.normalize("NFKC", cell)
     if cell.lower() in ("true", "false"):
         return cell.capitalize()
     if _NUMBER.fullmatch(cell):
@@ -65,10 +72,17 @@ def categories(column: Column) -> tuple[Array, list[str]]:
 
 def as_categorical(column: Column) -> pd.Categorical:
     """Return a column as categories of text, in their declared order or as they first appear."""
+    if isinstance(column, pd.Categorical) and _has_keys(column.dtype):
+        return column
     codes, keys = categories(column)
     distinct = tuple(dict.fromkeys(key for key in keys if key))
     position = {key: index for index, key in enumerate(distinct)}
     return from_codes(np.array([position.get(key, -1) for key in keys])[codes], distinct)
+
+
+@functools.lru_cache(maxsize=16)
+def _has_keys(dtype: pd.CategoricalDtype) -> bool:
+    return all(isinstance(c, str) and c and category_key(c.strip()) == c for c in dtype.categories)
 
 
 def from_codes(codes: Array, names: Sequence[str]) -> pd.Categorical:

@@ -36,15 +36,17 @@ def read_delimited(lines: Iterator[str], path: Path, chunk_rows: int) -> Iterato
 
 
 def read_excel(file: BinaryIO, path: Path, chunk_rows: int) -> Iterator[Sheet]:
-    """Yield the rows of a workbook's first sheet."""
+    """Yield the rows of a workbook's largest sheet."""
     check_archive(file, path)
     try:
         book = CalamineWorkbook.from_filelike(file)
-        rows = book.get_sheet_by_index(0).to_python(skip_empty_area=False)
+        pages = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+        page = max(pages, key=lambda page: page.height * page.width)
     except CalamineError as error:
         raise InputError(f"{path} is not a workbook that can be read: {error}.") from error
+    rows = page.to_python(skip_empty_area=False)
     several = len(book.sheet_names) > 1
-    notes = [f"Only the first sheet, {book.sheet_names[0]!r}, was read."] if several else []
+    notes = [f"Only the largest sheet, {page.name!r}, was read."] if several else []
     records = ((number, [as_text(cell) for cell in row]) for number, row in enumerate(rows, 1))
     yield from _sheets(records, str(path), chunk_rows, notes)
 
@@ -57,7 +59,9 @@ def _regularity(lines: list[str], delimiter: str) -> tuple[int, int]:
             widths[len(row)] += 1
     except csv.Error:
         pass  # Reading the file will report it, if this delimiter wins on the rows so far.
-    return max(((n, width) for width, n in widths.items() if width > 1), default=(0, 0))
+    # A mark that cuts only a few rows is part of the text in a table of one column.
+    common = [(n, width) for width, n in widths.items() if width > 1 and 2 * n >= widths[1]]
+    return max(common, default=(0, 0))
 
 
 def _records(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[Record]:
@@ -94,8 +98,9 @@ def _sheets(
     if not head:
         raise InputError(f"{source} is empty.")
     # A title fills few cells of its row; the header fills most.
-    fullest = max(_n_filled(cells) for _, cells in head)
-    start = next(i for i, (_, cells) in enumerate(head) if _n_filled(cells) > fullest / 2)
+    filled = [_n_filled(cells) for _, cells in head]
+    usual = np.median([n for n in filled if n > 1] or 1)
+    start = next(i for i, n in enumerate(filled) if n > usual / 2)
     number, header = head[start]
     check_limit(source, "columns", len(header))
     if start:
@@ -120,10 +125,9 @@ def _sheets(
                     f"{len(names)}. Correct the row, and quote any cell that holds the delimiter."
                 )
             cells[:] = (cells + [""] * len(names))[: len(names)]
-        by_column = zip(names, zip(*(cells for _, cells in chunk), strict=True), strict=True)
+        flat = pa.array(list(chain.from_iterable(cells for _, cells in chunk)), pa.large_string())
         columns = {
-            name: pd.array(pa.array(cells, pa.large_string()), dtype="str")
-            for name, cells in by_column
+            name: pd.array(flat[j :: len(names)], dtype="str") for j, name in enumerate(names)
         }
         rows = np.array([number for number, _ in chunk])
         yield Sheet(source, names, rows, columns=columns, named=named, notes=notes)

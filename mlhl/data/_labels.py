@@ -12,10 +12,10 @@ from mlhl.data._cells import MISSING, Column, categories, category_key, levels
 from mlhl.data._limits import check_limit
 from mlhl.data._notes import listing
 from mlhl.data._sheet import Sheet, dense
+from mlhl.errors import InputError
 
 _TRUTH = {"0": 0, "false": 0, "no": 0, "n": 0, "1": 1, "true": 1, "yes": 1, "y": 1}
 _TRUTH |= {"0,0": 0, "0,00": 0, "1,0": 1, "1,00": 1}
-#: The first of these that occurs separates the tags, which may hold the later ones.
 _SEPARATORS = "|;,\n"
 
 
@@ -33,7 +33,7 @@ def read_label_columns(sheet: Sheet, names: Sequence[str]) -> Array:
     Y = np.empty((len(sheet.rows), len(names)), dtype=np.int8)
     stored = [j for j, name in enumerate(names) if name not in sheet.columns]
     block = sheet.block([names[j] for j in stored])
-    Y[:, stored] = 2 * dense(block == 1).astype(np.int8) - dense(block != 0)
+    Y[:, stored] = dense(2 * (block == 1).astype(np.int8) - (block != 0))
     for j, name in enumerate(names):
         if name in sheet.columns:
             Y[:, j] = truth_values(sheet.columns[name])
@@ -64,8 +64,9 @@ def holds_tags(column: Column) -> bool:
 
 def tag_separator(column: Column) -> str | None:
     """Return the character between a row's tags, or None if no row has two."""
-    text = "".join(levels(column)[1])
-    return next((mark for mark in _SEPARATORS if mark in text), None)
+    cells = levels(column)[1]
+    uses = {mark: sum(mark in cell for cell in cells) for mark in _SEPARATORS}
+    return max(uses, key=uses.__getitem__) if any(uses.values()) else None
 
 
 def _split(cell: str, separator: str | None) -> list[str]:
@@ -76,7 +77,7 @@ def _split(cell: str, separator: str | None) -> list[str]:
 
 
 def _tag_key(tag: str) -> str:
-    return (category_key(tag) or tag).casefold()
+    return (category_key(tag) or tag).casefold().removesuffix(".")
 
 
 def _natural_order(tag: str) -> list[str]:
@@ -94,19 +95,23 @@ def read_tags(
     codes, cells = levels(sheet.column(name))
     if (unknown := np.array([cell == "?" for cell in cells])[codes]).any():
         problem = "the labels are missing. Fill them in, or empty the cell if there are none."
-        raise sheet.error(unknown.argmax(), name, problem)
+        raise sheet.error(int(unknown.argmax()), name, problem)
     separator = separator or tag_separator(sheet.column(name))
     lists = [[] if cell in MISSING else _split(cell, separator) for cell in cells]
     spellings: dict[str, str] = {}
     for tag, _ in Counter(tag for tags in lists for tag in tags).most_common():
         spellings.setdefault(_tag_key(tag), tag)
     names = sorted(spellings.values(), key=_natural_order) if known is None else list(known)
+    if not names:
+        raise InputError(f"{sheet.source} has no tag in column {name!r}.")
     check_limit(sheet.source, "labels", len(names))
     check_limit(sheet.source, "cells", len(names) * len(codes))
 
     position = {_tag_key(tag): j for j, tag in enumerate(names)}
     if new := [tag for key, tag in spellings.items() if key not in position]:
         sheet.notes.append(f"Tags that no training row has are not scored: {listing(new)}.")
+    if odd := [tag for tag in spellings.values() if set(tag) & set(_SEPARATORS)]:
+        sheet.notes.append(f"Tags are split at {separator!r}, so each is one tag: {listing(odd)}.")
     by_cell = sparse.lil_matrix((len(cells), len(names)), dtype=np.int8)
     for i, tags in enumerate(lists):
         for key in position.keys() & map(_tag_key, tags):

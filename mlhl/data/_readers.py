@@ -1,5 +1,6 @@
 """Choosing a reader for a file, and the formats that a library reads whole."""
 
+import io
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -73,7 +74,7 @@ def read_sheets(
             if suffix == ".arff" or first.lower().startswith("@relation"):
                 yield read_arff(chain(head, lines), path)
             elif suffix in (".svm", ".libsvm") or _LIBSVM_ROW.fullmatch(first):
-                yield _read_libsvm(file, path, features)
+                yield _read_libsvm(chain(head, lines), path, features)
             else:
                 yield from read_delimited(chain(head, lines), path, chunk_rows)
 
@@ -107,9 +108,11 @@ def _from_arrow(column: pa.Array) -> Column:
     return column.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get).array
 
 
-def _read_libsvm(file: BinaryIO, path: Path, features: Sequence[str]) -> Sheet:
+def _read_libsvm(lines: Iterator[str], path: Path, features: Sequence[str]) -> Sheet:
     from sklearn.datasets import load_svmlight_file
 
+    file = io.BytesIO()
+    file.writelines(line.encode() for line in lines)
     file.seek(0)
     try:
         # Columns are named by the index as written, so files may count from 0 or from 1.

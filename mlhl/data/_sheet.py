@@ -104,7 +104,11 @@ def made_up_names(prefix: str, count: int) -> list[str]:
 
 def in_memory(X: Table) -> Sheet:
     """Return an array, a sparse matrix, a data frame or a list of records as a sheet."""
-    if isinstance(X, Mapping) or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
+    if sparse.issparse(X):
+        X = X.tocsr()
+    elif isinstance(X, Mapping) and not any(map(np.ndim, X.values())):
+        X = pd.DataFrame([X])
+    elif isinstance(X, Mapping) or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
         X = pd.DataFrame(X)
     if isinstance(X, pd.DataFrame):
         names = [str(name).strip() for name in X.columns.tolist()]

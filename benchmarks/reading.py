@@ -1,0 +1,46 @@
+"""Time the ARFF reader against liac-arff on the sets under MLHL_DATA.
+
+mlhl's time is for a finished data set, with its checks. The peer only parses the file.
+"""
+
+import bz2
+import os
+import timeit
+from functools import partial
+from pathlib import Path
+
+import arff
+
+from mlhl.data import load_dataset
+
+FILES = {
+    "yeast/yeast-train.arff": arff.DENSE,
+    "scene/scene-train.arff": arff.DENSE,
+    "birds/birds-train.arff": arff.DENSE,
+    "genbase/genbase-train.arff": arff.DENSE,
+    "bibtex/bibtex-train.arff": arff.COO,
+    "tmc2007-500/tmc2007-500-train.arff": arff.COO,
+    "formats/Imdb.arff.bz2": arff.COO,
+}
+
+
+def read_with_peer(path: Path, layout: int) -> None:
+    """Parse a file with liac-arff."""
+    with (bz2.open if path.suffix == ".bz2" else open)(path, "rt") as file:
+        arff.load(file, encode_nominal=True, return_type=layout)
+
+
+def main() -> None:
+    """Print the best of three runs of each reader."""
+    print("| File | mlhl (s) | liac-arff (s) | Ratio |\n|---|---|---|---|")
+    for name, layout in FILES.items():
+        path = Path(os.environ["MLHL_DATA"], name)
+        ours, peer = (
+            min(timeit.repeat(read, number=1, repeat=3))
+            for read in (partial(load_dataset, path), partial(read_with_peer, path, layout))
+        )
+        print(f"| {path.name} | {ours:.3f} | {peer:.3f} | {peer / ours:.1f} |")
+
+
+if __name__ == "__main__":
+    main()
