@@ -1,8 +1,8 @@
 """Time `HighLevelClassifier` against scikit-learn's bare neighbour search, and against igraph.
 
-Usage: python benchmarks/graphs.py [search] [igraph] [scale]
+Usage: python benchmarks/graphs.py [search] [igraph] [scale] [recall]
 
-Each part prints a Markdown table. Times are the best of a few runs, after compilation.
+Each part prints a Markdown table. Compilation is excluded, and short times are the best of a few.
 """
 
 import sys
@@ -19,6 +19,7 @@ from mlhl import HighLevelClassifier, load_dataset
 from mlhl.graphs import APPROXIMATE_ABOVE, GRAPHS, nearest
 
 K = 10
+LARGE = APPROXIMATE_ABOVE + 1_000
 
 
 def seconds(function, repeat=3):
@@ -110,42 +111,48 @@ def igraph():
     start = timeit.default_timer()
     theirs = recompute(graphs, ours.neighbours)
     peer = timeit.default_timer() - start
-    with threadpool_limits(1):
-        own = seconds(partial(fit_and_score, X, Y, queries, graph="sknn"), 9)
-    one_row = seconds(partial(model.predict_proba, queries[:1]), 200)
     error = abs(theirs - ours.variations)[ours.linked].max()
-    print_table(
-        ["igraph", "mlhl, one thread", "Times as fast", "Largest difference", "One row"],
-        [
-            [
-                f"{peer:.1f} s",
-                f"{own * 1e3:.0f} ms",
-                f"{peer / own:.0f}",
-                f"{error:.0e}",
-                f"{one_row * 1e3:.2f} ms",
-            ]
-        ],
-    )
+    rows = []
+    for threads in (1, None):
+        with threadpool_limits(threads):
+            own = seconds(partial(fit_and_score, X, Y, queries, graph="sknn"), 9)
+            one_row = seconds(partial(model.predict_proba, queries[:1]), 200)
+        times = f"{own * 1e3:.0f} ms", f"{peer / own:.0f}", f"{one_row * 1e3:.2f} ms"
+        rows.append([str(threads or "all"), *times])
+    print(f"igraph, on one thread: {peer:.1f} s. The results differ by at most {error:.0e}.\n")
+    print_table(["Threads", "mlhl", "Times as fast", "One row"], rows)
 
 
 def scale():
-    """Fit and 1,000 predictions at two sizes a factor of ten apart, with the approximate index."""
-    fit_and_score(*generate(APPROXIMATE_ABOVE // 10, 10), neighbours="approximate")
+    """Fit and 1,000 predictions with the approximate index, and again with ten times the rows."""
+    fit_and_score(*generate(5_000, 10), neighbours="approximate")
     rows = []
-    for n in (APPROXIMATE_ABOVE // 4, APPROXIMATE_ABOVE * 10 // 4):
-        X, Y, queries = generate(n, 1_000)
+    for n in (LARGE, 10 * LARGE):
+        run = partial(fit_and_score, *generate(n, 1_000))
         tracemalloc.start()
-        fit_and_score(X, Y, queries)
-        peak = tracemalloc.get_traced_memory()[1]
+        took = seconds(run, 1)
+        rows.append([f"{n:,}", f"{took:.1f} s", f"{tracemalloc.get_traced_memory()[1] >> 20} MiB"])
         tracemalloc.stop()
-        took = seconds(partial(fit_and_score, X, Y, queries), 1)
-        found, exact = nearest(X, k=K)[1][:1000], nearest(X, X[:1000], k=K + 1)[1][:, 1:]
-        recall = (found[:, :, None] == exact[:, None]).any(axis=2).mean()
-        rows.append([f"{n:,}", f"{took:.2f} s", f"{peak / 2**20:.0f} MiB", f"{recall:.4f}"])
-    print_table(["Rows", "Time", "Peak memory", f"Recall at {K}"], rows)
+    print_table(["Rows", "Time", "Peak memory"], rows)
+
+
+def recall():
+    """The approximate index against the exact search, on easy data and on hard."""
+    nearest(generate(5_000, 0)[0], k=K, neighbours="approximate")
+    rows = []
+    for rank in (10, 100):
+        X = generate(LARGE, 0, n_features=100, rank=rank)[0]
+        found, took = {}, []
+        for way in ("approximate", "exact"):
+            start = timeit.default_timer()
+            found[way] = nearest(X, k=K, neighbours=way)[1]
+            took.append(f"{timeit.default_timer() - start:.1f} s")
+        share = (found["approximate"][:, :, None] == found["exact"][:, None]).any(axis=2).mean()
+        rows.append([f"{LARGE:,} × 100, rank {rank}", *took, f"{share:.4f}"])
+    print_table(["Data", "Approximate", "Exact", f"Recall at {K}"], rows)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (search, igraph, scale)}
+    parts = {part.__name__: part for part in (search, igraph, scale, recall)}
     for name in sys.argv[1:] or parts:
         parts[name]()
