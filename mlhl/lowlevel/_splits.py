@@ -105,6 +105,7 @@ def find_split(
         drawn = tried + int(rng.random() * (len(features) - tried))
         f = features[drawn]
         features[drawn], features[tried] = features[tried], f
+        at = rng.random()  # Drawn even if unused, so that sparse and dense input agree.
         count = _gather(starts[f], starts[f + 1], column_rows, members, holds, rows, cells)
         if count < min_leaf:
             continue
@@ -113,9 +114,7 @@ def find_split(
             _group_by_rank(ranks, cells, count, next_entry, first_entry, occupied)
         else:
             floor = np.inf if count == size else 0.0
-            cut, first_entry[0] = _group_above(
-                values, cells, count, next_entry, floor, rng.random()
-            )
+            cut, first_entry[0] = _group_above(values, cells, count, next_entry, floor, at)
             occupied[0] = first_entry[0] >= 0
 
         for label in range(len(above)):
