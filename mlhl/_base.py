@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
-from sklearn.utils import check_array, check_consistent_length
+from sklearn.utils import check_array, check_consistent_length, indexable
+from sklearn.utils.validation import validate_data
 
 from mlhl._typing import Array, Estimator, Table
 
-__all__ = ["MultiLabelClassifier", "check_labels", "label_probabilities"]
+__all__ = ["MetaClassifier", "MultiLabelClassifier", "check_labels", "label_probabilities"]
 
 
 def check_labels(Y: Table) -> Array:
@@ -73,3 +74,12 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_class = False
         tags.classifier_tags.multi_label = True
         return tags
+
+
+class MetaClassifier(MultiLabelClassifier):
+    """Base class of estimators that hand ``X`` to other estimators, which check it."""
+
+    def _check_fit(self, X: Table, Y: Table) -> tuple[Table, Array]:
+        labels = self._learn_labels(X, Y)
+        validate_data(self, X, skip_check_array=True)
+        return indexable(X)[0], labels

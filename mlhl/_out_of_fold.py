@@ -1,0 +1,35 @@
+"""Probabilities for rows that the model was not fitted on."""
+
+import numpy as np
+from sklearn.base import clone
+
+from mlhl._base import label_probabilities
+from mlhl._typing import Array, Estimator, Table
+from mlhl.data import assign_folds, take_rows
+
+__all__ = ["fit_copy", "out_of_fold", "with_constants"]
+
+
+def fit_copy(estimator: Estimator, X: Table, Y: Array) -> Estimator:
+    """Fit a clone and return it, which not every scikit-multilearn ``fit`` does."""
+    fitted = clone(estimator)
+    fitted.fit(X, Y)
+    return fitted
+
+
+def with_constants(values: Array, shares: Array) -> Array:
+    """Replace the columns of labels whose share of the training rows is 0 or 1 by that share."""
+    return np.where((shares > 0) & (shares < 1), values, shares)
+
+
+def out_of_fold(
+    estimator: Estimator, X: Table, Y: Array, n_folds: int, random_state: int | None
+) -> Array:
+    """Return each row's probabilities from a fit on the other stratified folds."""
+    folds = assign_folds(Y, min(n_folds, len(Y)), random_state=random_state)
+    proba = np.empty(Y.shape)
+    for fold in np.unique(folds):
+        train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        fitted = fit_copy(estimator, take_rows(X, train), Y[train])
+        proba[test] = label_probabilities(fitted, take_rows(X, test))
+    return proba

@@ -1,0 +1,59 @@
+"""What workers do to a fold. A worker's inputs are its own copies, so these may fit in place."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlhl import graphs
+from mlhl._base import label_probabilities
+from mlhl._out_of_fold import with_constants
+from mlhl._typing import Array, Estimator, Table
+from mlhl.data import take_rows
+
+
+class Split(NamedTuple):
+    """Rows to fit on, their labels, and rows to predict."""
+
+    X: Table
+    Y: Array
+    queries: Table
+
+
+def encode(data: tuple[Table, Array, Array], *, fold: int, encoder: Estimator) -> Split:
+    """Set one fold aside, and encode it by what the other rows teach."""
+    X, Y, folds = data
+    train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+    return transform(Split(take_rows(X, train), Y[train], take_rows(X, test)), step=encoder)
+
+
+def transform(split: Split, *, step: Estimator) -> Split:
+    """Apply one step of a pipeline, as the pipeline would."""
+    return Split(step.fit_transform(split.X, split.Y), split.Y, step.transform(split.queries))
+
+
+def fit(split: Split, *, estimator: Estimator) -> Estimator:
+    """Return the fitted estimator."""
+    estimator.fit(split.X, split.Y)
+    return estimator
+
+
+def predict(split: Split, *, estimator: Estimator) -> Array:
+    """Fit the estimator, and return its probabilities for the queries."""
+    proba = label_probabilities(fit(split, estimator=estimator), split.queries)
+    shape = (split.queries.shape[0], split.Y.shape[1])
+    if proba.shape != shape:
+        raise ValueError(f"predict_proba must give the shape {shape}; got {proba.shape}.")
+    proba = with_constants(proba, split.Y.mean(axis=0))
+    if not ((proba >= 0) & (proba <= 1 + 1e-9)).all():
+        raise ValueError("predict_proba gave NaN, or values that are not from 0 to 1.")
+    return proba
+
+
+def find_neighbours(split: Split, **options: Any) -> graphs.Neighbourhood:
+    """Do the distance work that all graphs of the fold share."""
+    return graphs.find_neighbours(*split, **options)
+
+
+def measure(split: Split, neighbourhood: graphs.Neighbourhood, **options: Any) -> graphs.Evidence:
+    """Build the label graphs, and measure what each query changes in them."""
+    return graphs.measure(neighbourhood, *split, **options)
