@@ -64,7 +64,8 @@ class LocalBackend:
         return lambda: run(stage.function, stage.params, *inputs)
 
     def wait(self, tasks: Sequence[Any], timeout: float) -> list[Any]:
-        return list(tasks)
+        # A task runs when it is collected, so it has not ended for a caller that cannot wait.
+        return list(tasks) if timeout else []
 
     def collect(self, task: Any) -> tuple[Receipt, Any]:
         try:

@@ -43,6 +43,7 @@ class Job:
     targets: list[_Node]
     #: The stages that were new when the job asked for them, whose time it is charged.
     caused: list[_Node]
+    given_up: StageError | None = None
 
     @property
     def ended(self) -> bool:
@@ -52,7 +53,7 @@ class Job:
     @property
     def error(self) -> StageError | None:
         """The first failure among its stages."""
-        return next((node.error for node in self.targets if node.error), None)
+        return next((node.error for node in self.targets if node.error), self.given_up)
 
     @property
     def seconds(self) -> float:
@@ -113,6 +114,11 @@ class Executor:
         for node in job.targets:
             self._let_go(node)
         job.targets = []
+
+    def fail(self, job: Job, error: StageError) -> None:
+        """Release a job, and make it end with ``error``."""
+        self.release(job)
+        job.given_up = error
 
     def advance(self, timeout: float) -> None:
         """Take in what has ended, waiting up to ``timeout`` seconds, and refill the slots."""

@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+import secrets
 import signal
 import site
 import socket
@@ -148,10 +149,13 @@ def _start(cpus: int | None) -> None:
 def _private_home() -> tempfile.TemporaryDirectory[str]:
     """Return a home folder whose launcher file stops Ray from asking cloud metadata services.
 
-    There is one for each process, because Ray remembers the token that it writes there.
+    There is one for each process, because Ray remembers the token that it reads there.
     """
     home = tempfile.TemporaryDirectory(prefix="mlhl-ray-")
     Path(home.name, "ray_bootstrap_config.yaml").write_text("{}\n")
+    # Ray would make a token itself, and announce it on the screen.
+    Path(home.name, ".ray").mkdir()
+    Path(home.name, ".ray", "auth_token").write_text(secrets.token_hex(32))
     return home
 
 

@@ -82,10 +82,11 @@ def log_values(
     params: Mapping[str, Any] = {},
     metrics: Mapping[str, Any] = {},
     tags: Mapping[str, Any] = {},
+    timestamp: int | None = None,
 ) -> None:
     """Log in as few requests as MLflow allows. A metric's list becomes its steps."""
     entities = mlflow_module().entities
-    now = int(time.time() * 1000)
+    now = timestamp or int(time.time() * 1000)
     values = (
         [
             entities.Metric(_key(name), float("nan" if value is None else value), now, step)

@@ -1,0 +1,192 @@
+"""The search as a scikit-learn estimator."""
+
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from mlhl._base import MetaClassifier, check_labels
+from mlhl._typing import Array, Table
+from mlhl.data import Dataset, Schema, conform
+from mlhl.data._notes import constant_labels
+from mlhl.export import load_model
+from mlhl.metrics import greater_is_better
+from search.config import SearchConfig, validate
+from search.progress import TerminalProgress
+from search.results import trial_table
+from search.run import conduct
+from search.scoring import Metric
+from search.trial import Trial
+
+__all__ = ["MultiLabelSearchCV"]
+
+
+class MultiLabelSearchCV(MetaClassifier):
+    """Find the best multi-label model by cross-validation, and refit it on all rows.
+
+    Like scikit-learn's searches it holds out no test rows, so `best_score_` is too high as an
+    estimate for new rows: call `score` on rows of your own.
+
+    Parameters
+    ----------
+    space : dict, default=None
+        As ``space`` in a config. None searches the default space.
+    metric : str or callable, default="f1_weighted"
+        One of `mlhl.metrics.METRICS`, a scikit-learn scorer, or ``function(Y, predicted)``.
+    n_trials : int, default=None
+    time : float or str, default=None
+        Seconds, or text such as ``"10m"``. With neither budget the search takes 5 minutes.
+    cv : int, default=5
+        The number of stratified folds.
+    sampler : {"tpe", "random", "grid"}, default="tpe"
+    ensemble : bool, default=True
+        Whether a blend of the best fits may win.
+    n_jobs : int, default=None
+        Ray workers. None or -1 uses every CPU, and 0 runs in this process.
+    address : str, default=None
+        A Ray cluster to join. A Ray that is already started is used and left running.
+    out : path, default=None
+        A result folder to keep.
+    resume : bool, default=False
+        Whether to continue the search in ``out``.
+    tracking : bool, default=True
+        Whether to log to MLflow.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+    random_state : int, default=0
+
+    Attributes
+    ----------
+    best_estimator_ : Pipeline
+        The winner, from raw rows to labels.
+    best_params_ : dict
+    best_score_ : float
+    best_index_ : int or None
+        The winner's row of `cv_results_`; None if a blend won.
+    cv_results_ : dict of arrays
+        One entry for each trial, under scikit-learn's keys, with ``state`` and ``error``.
+    result_ : dict
+        The content of ``result.json``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_multilabel_classification
+    >>> X, Y = make_multilabel_classification(n_classes=3, random_state=0)
+    >>> found = MultiLabelSearchCV({"low_level": "mlknn"}, n_trials=4, n_jobs=0, tracking=False)
+    >>> found.fit(X, Y).predict(X[:2]).shape
+    (2, 3)
+    """
+
+    def __init__(
+        self,
+        space: Mapping[str, Any] | None = None,
+        *,
+        metric: str | Callable[..., float] = "f1_weighted",
+        n_trials: int | None = None,
+        time: float | str | None = None,
+        cv: int = 5,
+        sampler: str = "tpe",
+        ensemble: bool = True,
+        n_jobs: int | None = None,
+        address: str | None = None,
+        out: Path | str | None = None,
+        resume: bool = False,
+        tracking: bool = True,
+        verbose: bool = False,
+        random_state: int | None = 0,
+    ) -> None:
+        self.space = space
+        self.metric = metric
+        self.n_trials = n_trials
+        self.time = time
+        self.cv = cv
+        self.sampler = sampler
+        self.ensemble = ensemble
+        self.n_jobs = n_jobs
+        self.address = address
+        self.out = out
+        self.resume = resume
+        self.tracking = tracking
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, X: Table, y: Table, *, groups: Sequence[Any] | None = None) -> Self:
+        """Search on ``X`` and the 0/1 matrix ``y``. Rows with equal ``groups`` share a fold."""
+        X, Y = self._check_fit(X, y)
+        schema = Schema.infer(X, y)
+        data = Dataset(
+            conform(X, schema), Y, schema, "data", None if groups is None else np.asarray(groups)
+        )
+        data.notes.extend(constant_labels(Y, schema.label_names))
+        with ExitStack() as stack:
+            out = self.out or stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="mlhl-search-")
+            )
+            outcome = conduct(
+                self._config(out),
+                data=data,
+                resume=self.resume,
+                progress=TerminalProgress() if self.verbose else None,
+                files=self.tracking or self.out is not None,
+            )
+            self.best_estimator_ = outcome.estimator or load_model(out).estimator
+        self.result_ = result = outcome.result
+        self.best_params_, self.best_score_ = result["best_params"], result["cv_score"]
+        self.best_index_ = result["best_trial"]
+        self.cv_results_ = _cv_results(outcome.trials, result["metric"], result["n_folds"])
+        return self
+
+    def predict(self, X: Table) -> Array:
+        """Return the winner's 0 or 1 for each row and label."""
+        check_is_fitted(self, "best_estimator_")
+        return np.asarray(self.best_estimator_.predict(X))
+
+    def predict_proba(self, X: Table) -> Array:
+        """Return the winner's score for each row and label."""
+        check_is_fitted(self, "best_estimator_")
+        return np.asarray(self.best_estimator_.predict_proba(X))
+
+    def score(self, X: Table, y: Table) -> float:
+        """Return the searched metric on these rows."""
+        return Metric.of(self.metric).score(check_labels(y), self.predict(X), self.predict_proba(X))
+
+    def _config(self, out: Path | str) -> SearchConfig:
+        same = ("metric", "time", "sampler", "ensemble", "address", "tracking")
+        seed = self.random_state
+        return validate(
+            SearchConfig,
+            {name: getattr(self, name) for name in same}
+            | {
+                "space": self.space or {},
+                "trials": self.n_trials,
+                "folds": self.cv,
+                "holdout": 0,
+                "workers": None if self.n_jobs == -1 else self.n_jobs,
+                "seed": seed
+                if isinstance(seed, int)
+                else int(check_random_state(seed).randint(2**31)),
+                "out": out,
+            },
+        )
+
+
+def _cv_results(trials: Sequence[Trial], metric: str, n_folds: int) -> dict[str, Any]:
+    folds = np.array([trial.fold_scores or [np.nan] * n_folds for trial in trials])
+    means = np.array([trial.score for trial in trials], dtype=float)
+    losses = np.nan_to_num(-means if greater_is_better(metric) else means, nan=np.inf)
+    table = trial_table(trials)
+    columns = ["state", "error", "seconds", *table.filter(regex="^(param|cv)_")]
+    return {
+        "params": [trial.params for trial in trials],
+        **{name: table[name].to_numpy() for name in columns},
+        **{f"split{fold}_test_score": folds[:, fold] for fold in range(n_folds)},
+        "mean_test_score": means,
+        "std_test_score": folds.std(axis=1),
+        "rank_test_score": rankdata(losses, method="min"),
+    }

@@ -1,0 +1,142 @@
+"""The space that needs no config."""
+
+from typing import Any
+
+from mlhl.graphs import DISTANCES, GRAPHS
+from mlhl.metrics import METRICS, RANKING
+from mlhl.recipes import RULES
+from mlhl.spikey import CODES
+from search.space._shape import Shape
+
+#: Above this many rows a neighbour search costs as much as a fit, so the default makes only one.
+LARGE = 8000
+
+
+def _log(low: float, high: float) -> dict[str, Any]:
+    return {"low": low, "high": high, "log": True}
+
+
+_TREES = {
+    "n_estimators": [200],
+    "max_features": _log(0.02, 0.5),
+    "min_samples_leaf": _log(1, 8),
+}
+_RF = _TREES | {"n_estimators": [64, 128]}
+_SVM = {"kernel": ["rbf"], "C": _log(0.25, 64.0), "gamma": _log(0.1, 8.0)}
+_RIDGE = {"kernel": ["rbf", "laplacian"], "gamma": _log(0.1, 8.0), "alpha": _log(0.01, 10.0)}
+_LOGISTIC = {"C": _log(0.003, 100.0)}
+_SPIKEY = {"code": list(CODES), "pca": [True, False], "n_components": [20, 5, 50]}
+
+#: Each model's ranges. A parameter that is not listed keeps the model's default.
+RANGES: dict[str, dict[str, Any]] = {
+    "br-nb": {},
+    "cc-nb": {},
+    "br-rf": _RF,
+    "cc-rf": _RF,
+    "br-svm": _SVM | {"kernel": ["rbf", "linear"]},
+    "cc-svm": _SVM,
+    "lp-svm": _SVM,
+    "mlknn": {"n_neighbors": _log(3, 50), "distance": list(DISTANCES)},
+    "br-logistic": _LOGISTIC,
+    "cc-logistic": _LOGISTIC,
+    "ecc-logistic": _LOGISTIC,
+    "extra-trees": _TREES,
+    "forest": _TREES,
+    "br-boosting": {
+        "learning_rate": _log(0.03, 0.3),
+        "max_iter": [60, 150],
+        "max_leaf_nodes": _log(3, 24),
+    },
+    "kernel-ridge": _RIDGE,
+    "lp-kernel-ridge": _RIDGE,
+    "rakel": _LOGISTIC,
+    "label-partition": _LOGISTIC,
+    "br-spikey": _SPIKEY,
+    "cc-spikey": _SPIKEY,
+}
+_SCALE_FREE = ("br-nb", "cc-nb", "br-rf", "cc-rf", "extra-trees", "forest", "br-boosting")
+
+#: The first fits, cheap and strong ones first. Each value moves to the nearest allowed one.
+PORTFOLIO: list[tuple[str, dict[str, Any]]] = [
+    ("kernel-ridge", {"kernel": "rbf", "gamma": 1.0, "alpha": 0.5}),
+    ("br-logistic", {"C": None}),
+    ("extra-trees", {"max_features": 0.1}),
+    ("lp-kernel-ridge", {"kernel": "laplacian", "gamma": 1.0, "alpha": 0.3}),
+    ("mlknn", {}),
+    ("kernel-ridge", {"kernel": "laplacian", "gamma": 1.0, "alpha": 0.3, "scaling": "quantile"}),
+    ("br-svm", {"C": 2.0}),
+    ("br-nb", {}),
+    ("lp-svm", {"C": 4.0}),
+    ("br-boosting", {}),
+    ("br-spikey", {}),
+    ("forest", {"max_features": 0.07}),
+    ("cc-logistic", {"C": None}),
+    ("br-rf", {"max_features": 0.07}),
+    ("cc-svm", {"C": 2.0}),
+    ("ecc-logistic", {"C": None}),
+    ("label-partition", {"C": None}),
+    ("rakel", {"C": None}),
+    ("cc-nb", {}),
+    ("cc-spikey", {}),
+    ("cc-rf", {"max_features": 0.07}),
+]
+
+#: Where the cheap parameters start, and where a grid leaves those that it does not name.
+START = {
+    "graph": "knn",
+    "k": 10,
+    "epsilon": 0.1,
+    "insertion": "nearest",
+    "unlinked": "penalty",
+    "weight_assortativity": 0.4,
+    "weight_clustering": 0.4,
+    "weight_degree": 0.2,
+    "weight_vote": 2.0,
+    "lam": 0.3,
+    "tau": 0.5,
+    "rule": "tau",
+}
+
+
+def scalings(model: str, shape: Shape) -> list[str]:
+    """Return the scalings that are worth trying before a model."""
+    if model in _SCALE_FREE:
+        return ["none"]
+    return ["tfidf", "none"] if shape.sparse else ["standard", "minmax", "quantile", "none"]
+
+
+def cheap_ranges(metric: str, shape: Shape) -> dict[str, Any]:
+    """Return the ranges of the graphs, the mix and the decision."""
+    large = shape.rows > LARGE
+    distances = ["cosine"] if shape.sparse else list(DISTANCES)
+    unit = {"low": 0.0, "high": 1.0}
+    return {
+        "graph": ["none", *(kind for kind in GRAPHS if not (large and kind.endswith("+en")))],
+        "k": _log(2, 30),
+        "epsilon": {"low": 0.1, "high": 0.5, "step": 0.1},
+        "distance": distances[:1] if large else distances,
+        "graph_scaling": scalings("graphs", shape)[: 1 if large else 2],
+        "insertion": ["nearest"],
+        "unlinked": ["penalty", "zero"],
+        "weights": {
+            "assortativity": unit,
+            "clustering": unit,
+            "degree": unit,
+            "vote": _log(0.05, 20.0),
+        },
+        "lam": unit,
+        "tau": {"low": 0.05, "high": 0.95},
+        "rule": _rules(metric),
+    }
+
+
+def _rules(metric: str) -> list[str]:
+    if metric not in METRICS:
+        return list(RULES)
+    if metric in RANKING:
+        return ["tau"]
+    if metric == "subset_accuracy":
+        return ["tau", "label_set"]
+    if metric == "hamming_accuracy":
+        return ["tau", "label_thresholds"]
+    return ["tau", "expected_f1", "label_thresholds"]

@@ -1,0 +1,84 @@
+"""The size of the data, and what a fit on it is expected to cost."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from mlhl._typing import Array, Table
+from mlhl.data import Encoder, Schema, take_rows
+
+_SAMPLE = 2000
+#: Kernel models that need the whole square matrix take no more rows.
+MAX_KERNEL_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The size of one fold's encoded training rows."""
+
+    rows: int
+    features: int
+    #: Stored values in a row: ``features``, unless the rows are sparse.
+    width: float
+    labels: int
+    label_sets: int
+    sparse: bool
+
+    @classmethod
+    def of(cls, X: Table, Y: Array, schema: Schema, rows: int) -> Self:
+        """Measure an evenly spaced sample of the data."""
+        sample = np.arange(0, len(Y), 1 + len(Y) // _SAMPLE)
+        encoded = Encoder(schema).fit_transform(take_rows(X, sample))
+        is_sparse = sparse.issparse(encoded)
+        width = encoded.nnz / len(sample) if is_sparse else encoded.shape[1]
+        label_sets = len(np.unique(np.packbits(Y, axis=1), axis=0))
+        return cls(rows, encoded.shape[1], width, Y.shape[1], label_sets, is_sparse)
+
+    def fit_seconds(self, params: Mapping[str, Any]) -> float:
+        """Model the seconds of one fit on one core; infinity if it would be refused.
+
+        Only the order of magnitude matters: under a time budget, measurements correct it.
+        """
+        n, d, labels = self.rows, self.features, self.labels
+        name = params["low_level"]
+        cells = n * self.width * (4 if self.sparse else 1)
+        logistic = 0.004 + 3e-8 * cells + 5e-6 * n
+        tried = params.get("max_features")
+        tried = tried * d if isinstance(tried, float) else math.sqrt(d)
+        tree = 6e-9 * n * math.log2(n + 1) * tried
+        trees = params.get("n_estimators", 200)
+        per_pair = {"laplacian": 6e-10, "manhattan": 6e-10}
+        pairs = n * cells * per_pair.get(params.get("kernel", params.get("distance")), 5e-11)
+        match name.rpartition("-")[2]:
+            case "nb":
+                seconds = 1e-8 * n * d * (labels if name == "cc-nb" else 1)
+            case "mlknn":
+                seconds = pairs + 4e-9 * n * n
+            case "ridge":
+                m = n if n <= MAX_KERNEL_ROWS else 2000
+                sets = self.label_sets if name.startswith("lp") else labels
+                seconds = pairs * m / n + 5e-11 * n * m * (m + sets) + 4e-7 * n * sets
+            case "svm" if params.get("kernel") == "linear":
+                seconds = 10 * logistic * (self.label_sets if name == "lp-svm" else labels)
+            case "svm":
+                problems = 3 + self.label_sets / 10 if name == "lp-svm" else labels
+                seconds = pairs + 4e-8 * n * n * problems if n <= MAX_KERNEL_ROWS else math.inf
+            case "trees" | "forest":
+                seconds = trees * (
+                    0.001 + tree * (0.6 if name == "extra-trees" else 2) * (1 + labels / 6)
+                )
+            case "rf":
+                seconds = labels * trees * (0.0007 + tree)
+            case "boosting":
+                seconds = labels * params.get("max_iter", 60) * (0.001 + (3e-9 * n + 3e-6) * d)
+            case "spikey":
+                seconds = labels * 5 * logistic + 1e-9 * n * d * min(n, d, 500)
+            case "rakel" | "partition":
+                seconds = labels * 10 * logistic
+            case _:
+                seconds = labels * logistic * (10 if name == "ecc-logistic" else 1)
+        return 0.005 + seconds

@@ -1,0 +1,172 @@
+"""Copy a result folder into MLflow while its search runs. `uploader` starts this as a process.
+
+Every step can be repeated after a crash or an outage without making a second run.
+"""
+
+import os
+import select
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from filelock import FileLock
+
+from search.credentials import redact
+from search.folder import Folder, read_json, write_json
+from search.tracking import client, experiment_id, log_values
+from search.trial import Trial
+
+#: The mirror retries by itself, and must not keep the end of a search waiting.
+_IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
+_POLL_SECONDS, _RETRY_SECONDS = 0.25, 5.0
+_PARENT = "mlflow.parentRunId"
+
+
+class Mirror:
+    """A parent run for the search, and a child run for each trial, logged in order."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._settings = folder.read_settings()
+        self._state = read_json(folder.tracking) if folder.tracking.exists() else {}
+        self._experiment = ""
+        self._offset = 0
+        #: Whether the store may hold runs that ``tracking.json`` does not count.
+        self._unsure = True
+        self._blanks = _blanks(self._settings["space"])
+
+    def follow(self) -> Iterator[None]:
+        """Log the trials that the store lacks, yielding after each."""
+        if not self._experiment:
+            self._open()
+        for event, offset in self._folder.events(self._offset):
+            if isinstance(event, Trial) and event.number >= self._state["trials"]:
+                self._log_trial(event)
+                self._save(trials=event.number + 1)
+                yield
+            self._offset = offset
+
+    def close(self, status: str) -> None:
+        """End the parent run; that of a finished search with its scores, files and model."""
+        run_id, folder = self._state["run_id"], self._folder
+        if status == "FINISHED":
+            from search.tracking.models import log_model
+
+            result = read_json(folder.result)
+            best = {f"best.{name}": value for name, value in result["best_params"].items()}
+            metrics = {f"test_{name}": value for name, value in (result["test"] or {}).items()}
+            metrics |= {"cv_score": result["cv_score"], "trials": sum(result["trials"].values())}
+            log_values(run_id, metrics=metrics, tags=best)
+            client().log_dict(run_id, result | {"run_id": run_id}, "result.json")
+            for name in ("report.html", "trials.csv"):
+                client().log_artifact(run_id, str(folder.path / name))
+            log_model(run_id, folder.model)
+        client().set_terminated(run_id, status)
+
+    def stumble(self, error: Exception) -> None:
+        """Note a failure. The next `follow` first checks what reached the store."""
+        self._experiment, self._unsure = "", True
+        self._save(error=redact(f"{type(error).__name__}: {error}").partition("\n")[0][:300])
+
+    def _open(self) -> None:
+        settings, store = self._settings, client()
+        experiment = experiment_id(settings["experiment"])
+        run_id = _find(experiment, {"mlhl.search": settings["id"]})
+        if run_id is None:
+            tags = {"mlhl.search": settings["id"]}
+            run_id = store.create_run(experiment, run_name=settings["name"], tags=tags).info.run_id
+        if run_id != self._state.get("run_id"):
+            self._state, self._offset = {"run_id": run_id, "trials": 0}, 0
+        self._save()
+        store.update_run(run_id, status="RUNNING")
+        data, identity = settings["data"], settings["identity"]
+        params = {name: identity[name] for name in ("sampler", "seed", "folds")}
+        params |= {"metric": settings["metric"], "data": data["name"], "data_hash": data["hash"]}
+        # A run's parameters can never change, so what a resume may change is a tag.
+        tags = {f"version.{name}": each for name, each in settings["versions"].items()}
+        tags |= {f"config.{name}": each for name, each in settings["config"].items()}
+        tags["mlhl.folder"] = self._folder.path
+        logged = store.get_run(run_id).data.params
+        log_values(run_id, params={k: v for k, v in params.items() if k not in logged}, tags=tags)
+        store.log_dict(run_id, settings, "search.json")
+        self._experiment = experiment
+
+    def _log_trial(self, trial: Trial) -> None:
+        store, ended = client(), int(1000 * trial.timestamp)
+        tags = {_PARENT: self._state["run_id"], "mlhl.trial": str(trial.number)}
+        run_id = _find(self._experiment, tags) if self._unsure else None
+        if run_id is None:
+            self._unsure = False
+            graph = trial.params["graph"]
+            name = f"{trial.number:04} {trial.params['low_level']}" + f" + {graph}" * (
+                graph != "none"
+            )
+            began = ended - int(1000 * trial.seconds)
+            run_id = store.create_run(self._experiment, began, tags, name).info.run_id
+        metrics: dict[str, Any] = {f"cv_{name}": value for name, value in trial.scores.items()}
+        metrics |= {"trial": trial.number, "seconds": trial.seconds}
+        notes: dict[str, Any] = {"mlhl.folder": self._folder.path}
+        if trial.score is None:
+            notes |= {"error": trial.error, "traceback": (trial.details or "")[-4000:]}
+        else:
+            metrics |= {"cv_score": trial.score, "fold_score": trial.fold_scores}
+        params = self._blanks | {k: v for k, v in trial.params.items() if v is not None}
+        log_values(run_id, params=params, metrics=metrics, tags=notes, timestamp=ended)
+        store.set_terminated(run_id, "FAILED" if trial.score is None else "FINISHED", ended)
+
+    def _save(self, **changes: Any) -> None:
+        self._state |= {"error": None, **changes}
+        write_json(self._folder.tracking, self._state, sync=False)
+
+
+def _blanks(space: dict[str, Any]) -> dict[str, str]:
+    """Return what stands for each parameter in a trial that lacks it. NaN keeps an axis numeric."""
+    blanks = {}
+    for domains in (space["cheap"], *space["models"].values()):
+        for name, spec in domains.items():
+            numeric = isinstance(spec, dict) or all(
+                type(x) in (int, float, type(None)) for x in spec
+            )
+            blanks[name] = "NaN" if numeric else "none"
+    return blanks
+
+
+def _find(experiment: str, tags: dict[str, str]) -> str | None:
+    query = " and ".join(f"tags.`{name}` = '{value}'" for name, value in tags.items())
+    runs = client().search_runs([experiment], query, max_results=1)
+    return str(runs[0].info.run_id) if runs else None
+
+
+def _ending(timeout: float) -> str | None:
+    """Return how the search ended, if it has."""
+    if not select.select([sys.stdin], [], [], timeout)[0]:
+        return None
+    return sys.stdin.read() or "KILLED"
+
+
+def main(folder: Folder) -> int:
+    """Mirror until the search ends, and return 0 if all of it reached the store."""
+    for name, value in _IMPATIENT.items():
+        os.environ.setdefault(name, value)
+    # The mirror of a killed search may still be closing its run.
+    with FileLock(folder.path / ".tracking.lock"):
+        mirror, status = Mirror(folder), None
+        while True:
+            last_round = status is not None
+            try:
+                for _ in mirror.follow():
+                    if (status := status or _ending(0)) == "KILLED":
+                        break
+                if status and (last_round or status == "KILLED"):
+                    mirror.close(status)
+                    return 0
+                status = status or _ending(_POLL_SECONDS)
+            except Exception as error:
+                mirror.stumble(error)
+                if last_round:
+                    return 1
+                status = status or _ending(_RETRY_SECONDS)
+
+
+if __name__ == "__main__":
+    sys.exit(main(Folder(sys.argv[1])))
