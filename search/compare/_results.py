@@ -80,7 +80,7 @@ def _read(path: Path) -> dict[str, Any]:
         "method": result["name"],
         "dataset": result["data"]["name"],
         "data": result["data"]["hash"],
-        "split": result["data"]["split_hash"],
+        "split": (result["data"]["split_hash"], result["data"]["folds_hash"]),
         "tuned": True,
     }
 
@@ -93,7 +93,7 @@ def _name_datasets(searches: pd.DataFrame) -> pd.Series:
 
 
 def _name_methods(searches: pd.DataFrame) -> pd.DataFrame:
-    if searches["method"].isna().any() or searches.duplicated(["method", *_CELL]).any():
+    if searches.duplicated(["method", *_CELL]).any():
         searches = searches.assign(method=[path.resolve().name for path in searches["folder"]])
         if not (twice := searches[searches.duplicated(["method", *_CELL])]).empty:
             raise InputError(

@@ -170,7 +170,7 @@ def _check_complete(repeats: pd.DataFrame, metric: str) -> None:
         raise InputError(
             f"The {metric!r} score is missing for {_place(cells, list(cells))} ({len(cells)} "
             f"missing of {repeats.size}). The tests need every method on the same blocks and "
-            "splits: check the spelling of names, add the scores, or leave out that method or block."
+            "splits: check the spelling, add the scores, or leave out that method or block."
         )
 
 

@@ -1,8 +1,8 @@
 """Run methods × data sets × seeds × metrics as one study, and compare the results."""
 
 import itertools
-import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +10,18 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from mlhl.data import NAMED_SETS, is_named
 from mlhl.errors import InputError, suggest
+from search.budget import Budget
 from search.compare._comparison import refuse_finished
 from search.compare._outputs import safe_name
 from search.compare._results import compare_results
 from search.compare._scores import MAX_METHODS
 from search.config import SearchConfig, beside, read_yaml, validate, with_overrides
 from search.executor import open_executor
+from search.progress import TerminalProgress
+from search.run import conduct
 from search.scoring import Metric
+from search.setup import Setup
 from search.space._domains import check_keys
-
-logger = logging.getLogger(__name__)
 
 MAX_SEARCHES = 10_000
 _SOURCES = ("data", "test", "validation")
@@ -43,6 +45,18 @@ class StudyConfig(BaseModel):
     search: dict[str, Any] = {}
 
 
+class _Progress(TerminalProgress):
+    """Notices Ctrl-C, after which a search still returns, but with its budget unspent."""
+
+    interrupted = False
+
+    @contextmanager
+    def showing(self, setup: Setup, budget: Budget) -> Iterator[None]:
+        with super().showing(setup, budget):
+            yield
+        self.interrupted = budget.interrupted
+
+
 def run_study(
     path: Path,
     *,
@@ -57,8 +71,6 @@ def run_study(
     Each search has a folder under ``out/searches``. ``metric``, ``workers`` and ``address``
     override the file. With ``resume``, finished searches are kept and the others go on.
     """
-    from search.run import run_search
-
     study = validate(StudyConfig, read_yaml(path))
     flags = {name: x for name, x in (("workers", workers), ("address", address)) if x is not None}
     searches = _plan(study, path, [metric] if metric else study.metrics, flags, out / "searches")
@@ -74,9 +86,12 @@ def run_study(
         cpus_per_task=shared.cpus_per_task,
         cache_bytes=shared.cache_mb and shared.cache_mb * 2**20,
     ) as executor:
-        for number, (folder, config) in enumerate(searches.items(), 1):
-            logger.info("Search %d of %d: %s", number, len(searches), folder)
-            run_search(config, executor=executor, resume=folder.exists())
+        for number, config in enumerate(searches.values(), 1):
+            progress = _Progress()
+            progress.note(f"[{number}/{len(searches)}] {config.name}, seed {config.seed}")
+            conduct(config, executor=executor, resume=resume, progress=progress)
+            if progress.interrupted:
+                raise KeyboardInterrupt
 
     timed = any(config.seconds for config in searches.values())
     note = (

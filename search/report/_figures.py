@@ -44,7 +44,9 @@ def surface_chart(
     """Draw the cross-validation score over ``lam`` and ``tau``, and mark the winner."""
     from matplotlib.figure import Figure
 
-    lams, taus, scores = surface
+    # A cell takes its size from its neighbours, so a fixed value needs a twin.
+    lams, taus = (x if len(x) > 1 else x + np.array([-0.005, 0.005]) for x in surface[:2])
+    scores = np.broadcast_to(surface[2], (len(lams), len(taus)))
     greater = greater_is_better(metric)
     # All the colours go to the better half, where the choice is made.
     low, high = np.nanquantile(scores, [0.5, 1.0] if greater else [0.0, 0.5])
