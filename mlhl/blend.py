@@ -34,7 +34,8 @@ def blend_weights(probas: Sequence[Array], Y: Array) -> Array:
 
 def blend(probas: Sequence[Array], weights: Array) -> Array:
     """Return the weighted sum of the models' probabilities."""
-    return np.minimum(sum(w * proba for w, proba in zip(weights, probas, strict=True)), 1.0)
+    total = sum(weight * proba for weight, proba in zip(weights, probas, strict=True))
+    return np.asarray(np.minimum(total, 1.0))
 
 
 class BlendClassifier(MetaClassifier):
@@ -76,7 +77,7 @@ class BlendClassifier(MetaClassifier):
         X, Y = self._check_fit(X, y)
         probas = [out_of_fold(each, X, Y, self.cv, self.random_state) for each in self.estimators]
         weights = blend_weights(probas, Y)
-        used = np.flatnonzero(weights)
+        used = np.flatnonzero(weights).tolist()
         return self.assemble(
             X, Y, [fit_copy(self.estimators[i], X, Y) for i in used], weights[used]
         )

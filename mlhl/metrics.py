@@ -82,7 +82,7 @@ def _ratio(top: Array, bottom: Array) -> Array:
 def _score(names: tuple[str, ...], Y: Array, predicted: Array, proba: Array) -> dict[str, float]:
     wanted = set(names)
     truth = np.ascontiguousarray(Y, dtype=bool)
-    scores = {}
+    scores: dict[str, Array] = {}
     for axis, group in enumerate((BY_LABEL, BY_ROW)):
         if asked := wanted.intersection(group):
             on = _like(truth, predicted, bool)

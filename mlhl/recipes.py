@@ -1,6 +1,6 @@
 """From a trial's flat parameters to the estimator that they describe."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -37,7 +37,7 @@ WEIGHT_PREFIX = "weight_"
 #: Marks the parameters of a user's own estimator, whose names may clash with ours.
 OWN_PREFIX = "model__"
 RULES = ("tau", "label_thresholds", "label_set", "expected_f1")
-STRATEGIES = {
+STRATEGIES: dict[str, Callable[[Estimator], Estimator]] = {
     "br": BinaryRelevance,
     "cc": ClassifierChain,
     "lp": LabelPowerset,
@@ -112,7 +112,7 @@ class Recipes:
             [scale, *(model.steps if isinstance(model, Pipeline) else [("model", model)])]
         )
 
-    def high_level(self, params: Mapping[str, Any]) -> Pipeline | None:
+    def high_level(self, params: Mapping[str, Any]) -> Estimator:
         """Return the graphs' pipeline, or None if the parameters ask for no graph."""
         if params["graph"] == "none":
             return None

@@ -71,7 +71,8 @@ class Folder:
     def append(self, event: Proposal | Trial | str, **values: Any) -> None:
         """Add a line to the journal: a proposal, a trial or a named event."""
         if not isinstance(event, str):
-            event, values = type(event).__name__.lower(), asdict(event)
+            values = asdict(event)
+            event = type(event).__name__.lower()
         with self.journal.open("ab") as stream:
             stream.write(_dumps({"event": event, **values}).encode() + b"\n")
 

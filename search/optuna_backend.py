@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import optuna
 from optuna import distributions as dist
 from optuna.storages import journal
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from mlhl.errors import InputError
@@ -86,13 +87,15 @@ class StoredStudy:
         self, name: str, space: Space, *, maximize: bool, file: Path, url: str | None
     ) -> None:
         self._space = space
-        self._direction = "maximize" if maximize else "minimize"
+        self._direction = StudyDirection.MAXIMIZE if maximize else StudyDirection.MINIMIZE
         self.problem: str | None = None
         with _quiet():
             try:
                 self._study = optuna.create_study(
                     storage=url
-                    or journal.JournalStorage(journal.JournalFileBackend(str(file), _NoLock())),
+                    or journal.JournalStorage(
+                        journal.JournalFileBackend(str(file), cast(Any, _NoLock()))
+                    ),
                     study_name=name,
                     direction=self._direction,
                     load_if_exists=True,

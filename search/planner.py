@@ -99,11 +99,13 @@ class Planner:
         self._serial = 0
         self._cheap_costs = Counter[str]()
         named = [entry for entry in PORTFOLIO if entry[0] in space.models]
-        own = [(name, {}) for name in space.models if name not in dict(PORTFOLIO)]
+        own: list[tuple[str, Params]] = [
+            (name, {}) for name in space.models if name not in dict(PORTFOLIO)
+        ]
         self._portfolio = [space.essential(space.start(*entry)) for entry in own + named]
 
     def propose(self, affordable: float) -> Proposal | None:
-        """Return a setting not yet proposed, whose fit should cost at most ``affordable`` seconds."""
+        """Return a new setting, whose fit should cost at most ``affordable`` seconds."""
         for params in self._candidates(affordable):
             if key_of(params) not in self._proposed:
                 return Proposal(self._serial, params)
@@ -240,7 +242,7 @@ class Planner:
         return self._n_folds * self._shape.fit_seconds(fit)
 
     def _expected(self, fit: Params) -> float:
-        """Return the modelled cost, corrected by how the model's latest fits compared with theirs."""
+        """Return the modelled cost, corrected by what the model's latest fits really took."""
         known = [each for each in self._models[fit["low_level"]].fits if each.cost][-3:]
         ratios = [(each.cost or 0) / self._modelled(each.params) for each in known]
         return self._modelled(fit) * max(float(np.median(ratios)) if ratios else 1.0, 0.01)

@@ -14,7 +14,7 @@ import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import mlhl
@@ -75,10 +75,9 @@ class RayBackend:
     def start(self, stage: Stage, inputs: Sequence[Any]) -> Hashable:
         for module in own_modules():
             ray.cloudpickle.register_pickle_by_value(module)
-        receipt: Hashable
         receipt, value = self._remote.remote(stage.function, stage.params, *inputs)
         self._values[receipt] = value
-        return receipt
+        return cast(Hashable, receipt)
 
     def wait(self, tasks: Sequence[Any], timeout: float) -> list[Any]:
         if not tasks:

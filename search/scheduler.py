@@ -62,7 +62,7 @@ class Scheduler:
         self._cut_off = self._replay()
 
     def run(self, reserve: Callable[[], float], progress: Callable[[], None]) -> None:
-        """Search. ``reserve`` gives the seconds to leave for the finish; ``progress`` is called often."""
+        """Search, calling ``progress`` often. ``reserve`` gives the seconds to leave at the end."""
         try:
             self._refill(0)
             while self._pending and not self._must_stop(kept := reserve()):

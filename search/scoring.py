@@ -69,7 +69,7 @@ class Metric:
         return np.array([[self.score(Y, _on(M, tau), M) for tau in taus] for M in mixes])
 
     def best_constant(self, Y: Array) -> tuple[Array, Array]:
-        """Return the one prediction that scores best on all rows of ``Y``, and its probabilities."""
+        """Return the one prediction that scores best on all of ``Y``, and its probabilities."""
         shares = Y.mean(axis=0)
         proba = np.broadcast_to(shares, Y.shape)
         if self.name in metrics.RANKING:

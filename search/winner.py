@@ -53,7 +53,7 @@ class Winner:
             {"trial": trial.number, "weight": float(weight), "params": fit_params(trial.params)}
             for trial, weight in zip(self.members, self.weights, strict=True)
         ]
-        return {"members": sorted(members, key=lambda member: -member["weight"])}  # type: ignore[operator]
+        return {"members": sorted(members, key=lambda member: -member["weight"])}
 
 
 def single(bench: Workbench, trial: Trial) -> Winner:

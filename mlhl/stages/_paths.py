@@ -39,7 +39,7 @@ class Paths:
 
     def high_level(self, params: Mapping[str, Any]) -> list[Stage]:
         """Return the stages that give each fold's `mlhl.graphs.Evidence`."""
-        *steps, high = self._recipes.high_level(params) or ()
+        *steps, high = self._recipes.high_level(params)
         options = high.get_params()
         search = {name: options[name] for name in ("metric", "neighbours", "random_state")}
         rule = {name: options[name] for name in ("graph", "k", "epsilon", "insertion")}

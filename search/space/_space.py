@@ -1,7 +1,7 @@
 """The search space: a config's ``space`` laid over the defaults, and checked."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -29,9 +29,10 @@ _CHOICES = {
     "code": CODES,
     "kernel": ("rbf", "laplacian", "linear"),
 }
-_POSITIVE = ("a number above 0", lambda x: x > 0)
-_COUNT = ("a whole number of at least 1", lambda x: isinstance(x, int) and x >= 1)
-_NUMBERS = {
+_Limit = tuple[str, Callable[[Any], bool]]
+_POSITIVE: _Limit = ("a number above 0", lambda x: x > 0)
+_COUNT: _Limit = ("a whole number of at least 1", lambda x: isinstance(x, int) and x >= 1)
+_NUMBERS: dict[str, _Limit] = {
     "lam": ("a number from 0 to 1", lambda x: 0 <= x <= 1),
     "tau": ("a number between 0 and 1", lambda x: 0 < x < 1),
     "k": ("a whole number from 1 to 1000", lambda x: isinstance(x, int) and 1 <= x <= 1000),
@@ -58,7 +59,7 @@ class Space:
             name: _model_domains(name, given, spec, shape, grid=grid)
             for name, given in _models(spec).items()
         }
-        cheap = {}
+        cheap: dict[str, Domain] = {}
         for name, default in defaults.items():
             if name == "weights":
                 cheap |= _weight_domains(spec.get(name, DEFAULT_WEIGHTS if grid else default))
@@ -165,7 +166,9 @@ def _models(spec: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     given = spec.get("low_level", list(_defaults.RANGES))
     if not isinstance(given, Mapping):
         given = dict.fromkeys(map(str, parse_domain(given, "space.low_level").values))
-    models = {str(name): {} if each is None else each for name, each in given.items()}
+    models: dict[str, Any] = {
+        str(name): {} if each is None else each for name, each in given.items()
+    }
     if not models:
         raise InputError("space.low_level names no model. List some, or leave the key out.")
     for name, each in models.items():
