@@ -1,13 +1,15 @@
 """Take the model of a search or of one of its trials to a folder, or to MLflow's registry."""
 
-import json
 import re
 import shutil
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from mlhl.errors import InputError
 from mlhl.export import find_model, load_model
+from search.folder import Folder, read_json
 from search.tracking import log_run
 from search.tracking.models import download_model, register_model, run_tags
 
@@ -40,7 +42,7 @@ def export_model(
     folder : Path, optional
         Where the run's result folder is now, if it has been moved.
     trust : bool, default=False
-        Whether the model may hold types that are not part of ``mlhl``.
+        Whether the model may hold, or a refit may import, code that is not part of ``mlhl``.
 
     Returns
     -------
@@ -56,7 +58,7 @@ def export_model(
             model, run_id = find_model(source), _run_of(Path(source))
         else:
             run_id = str(source)
-            model = _model_of_run(run_id, folder, Path(scratch) / "model")
+            model = _model_of_run(run_id, folder, Path(scratch) / "model", trust=trust)
         load_model(model, trust=trust)  # What does not open is not passed on.
         uri = None
         if register is not None:
@@ -72,11 +74,11 @@ def export_model(
 
 def _run_of(folder: Path) -> str | None:
     """Return the id of the run that a result folder was logged as."""
-    result = folder / "result.json"
-    return json.loads(result.read_text(encoding="utf-8"))["run_id"] if result.is_file() else None
+    result = Folder(folder).result
+    return read_json(result)["run_id"] if result.is_file() else None
 
 
-def _model_of_run(run_id: str, folder: Path | None, scratch: Path) -> Path:
+def _model_of_run(run_id: str, folder: Path | None, scratch: Path, *, trust: bool) -> Path:
     """Return a folder with the run's model, which is fetched or refitted into ``scratch``."""
     tags = run_tags(run_id) if RUN_ID.fullmatch(run_id) else None
     if tags is None:
@@ -88,17 +90,32 @@ def _model_of_run(run_id: str, folder: Path | None, scratch: Path) -> Path:
         return logged
     if "mlhl.folder" not in tags:
         raise InputError(f"Run {run_id} has no model. Give the run of a search or of a trial.")
-    folder = folder or Path(tags["mlhl.folder"])
-    search_id = tags["mlflow.parentRunId"] if "mlhl.trial" in tags else run_id
-    if _run_of(folder) != search_id:
+    stored = Folder(folder or tags["mlhl.folder"])
+    search = run_tags(tags.get("mlflow.parentRunId", run_id)) or {}
+    settings = stored.read_settings() if stored.settings.is_file() else None
+    if settings is None or settings["id"] != search.get("mlhl.search"):
         raise InputError(
-            f"{folder} does not hold the finished search of run {run_id}. If its result folder "
-            "has moved, give the new place with --from DIR; if it was interrupted, resume it."
+            f"{stored.path} does not hold the search of run {run_id}. If its result folder has "
+            "moved, give the new place with --from DIR."
         )
     if "mlhl.trial" not in tags:
-        return find_model(folder)
+        return find_model(stored.path)
+    if not trust and (names := _import_paths(settings["config"])):
+        raise InputError(
+            f"Refitting this trial imports and runs {', '.join(names)}. If you trust that code, "
+            "pass --trust."
+        )
 
     from search.refit import refit_trial  # Slow to import, and needed for trials alone.
 
-    refit_trial(folder, int(tags["mlhl.trial"]), scratch)
+    refit_trial(stored.path, int(tags["mlhl.trial"]), scratch)
     return scratch
+
+
+def _import_paths(config: Mapping[str, Any]) -> list[str]:
+    """Return the estimators and the metric that a search's settings name by import path."""
+    models = config.get("space", {}).get("low_level")
+    given = models.values() if isinstance(models, dict) else ()
+    names = [each["estimator"] for each in given if each and "estimator" in each]
+    metric = config.get("metric", "")
+    return [*names, metric] if "." in metric else names

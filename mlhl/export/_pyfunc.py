@@ -1,5 +1,6 @@
 """What MLflow's ``python_function`` flavour calls. It needs no import of MLflow."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from mlhl._typing import Table
+from mlhl.errors import InputError
 from mlhl.export._model import Model
 from mlhl.export._storage import load_model
 
@@ -19,9 +21,14 @@ class ServedModel:
 
     def predict(self, data: Table, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """Return labels, or probabilities when the parameter ``proba`` is true."""
-        if params and params.get("proba"):
-            return self.model.predict_proba(data)
-        return self.model.predict(data)
+        proba = params is not None and params.get("proba")
+        try:
+            return self.model.predict_proba(data) if proba else self.model.predict(data)
+        except InputError as error:
+            # MLflow's server tells its client the message of no other kind of error. MLflow is our
+            # caller, so it is loaded already.
+            refusal = sys.modules["mlflow"].MlflowException.invalid_parameter_value(str(error))
+            raise refusal from error
 
     def get_raw_model(self) -> Model:
         """Return what ``mlflow.pyfunc.PyFuncModel.get_raw_model`` hands to its caller."""

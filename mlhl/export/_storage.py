@@ -92,10 +92,10 @@ def load_model(path: str | PathLike[str], *, trust: bool | Iterable[str] = ()) -
         )
     try:
         return Model(unpack(skops.io.loads(archive, trusted=types)), schema)
-    except ModuleNotFoundError as error:
+    except (ImportError, AttributeError) as error:
         raise InputError(
-            f"The model in {folder} needs the module {error.name!r}. Install it, or add its folder "
-            "to PYTHONPATH."
+            f"The model in {folder} needs code that is not here ({error}). Install its package, "
+            "or add the folder of its module to PYTHONPATH."
         ) from error
 
 

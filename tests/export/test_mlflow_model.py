@@ -81,7 +81,7 @@ def test_unseen_and_empty_cells_are_accepted(cells, pyfunc, model, shop):
 def test_bad_rows_are_named(pyfunc, shop):
     with pytest.raises(mlflow_module().MlflowException, match=r"missing inputs \['note'\]"):
         pyfunc.predict(shop.X.drop(columns="note"))
-    with pytest.raises(InputError, match="price"):
+    with pytest.raises(mlflow_module().MlflowException, match=r"price.*cheap"):
         pyfunc.predict(shop.X.assign(price="cheap"))
 
 

@@ -117,7 +117,7 @@ def test_code_in_the_models_folder_is_not_run_even_with_trust(own, tmp_path):
     own.file.rename(tmp_path / "own" / "code" / own.file.name)
     done = run_apart("own", "rows.csv", "--trust")
     assert done.returncode == 2
-    assert "needs the module 'my_models'" in done.stderr
+    assert "No module named 'my_models'" in done.stderr
 
 
 def test_the_search_libraries_are_not_imported():

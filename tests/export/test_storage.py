@@ -2,6 +2,7 @@ import io
 import json
 import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -191,3 +192,12 @@ def test_a_function_needs_trust_even_if_it_is_ours(function, model, tmp_path):
     save_model(Model(FunctionTransformer(function), model.schema), tmp_path)
     with pytest.raises(InputError, match=function.__name__):
         load_model(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_model_stored_by_an_earlier_release_answers_as_it_did(version):
+    folder = Path(__file__).with_name("stored") / f"format-{version}"
+    model, rows = load_model(folder), pd.read_csv(folder / "answers.csv")
+    for answer in (model.predict(rows), model.predict_proba(rows).add_prefix("p_")):
+        assert_frame_equal(answer, rows[answer.columns], check_dtype=False)
