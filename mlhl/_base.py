@@ -32,11 +32,12 @@ def check_labels(Y: Table) -> Array:
     return np.ascontiguousarray(Y, dtype=np.int8)
 
 
-def label_probabilities(estimator: Estimator, X: Table) -> Array:
+def label_probabilities(estimator: Estimator, X: Table, n_labels: int | None = None) -> Array:
     """Return any fitted multi-label estimator's probabilities as ``(n_samples, n_labels)``.
 
     scikit-multilearn gives a sparse matrix, and scikit-learn's multi-output classifiers give one
-    array for each label, with a single column where the label was constant.
+    array for each label, with a single column where the label was constant. Fitted on
+    one label, they give a column for each class, which only ``n_labels`` tells from two labels.
     """
     proba = estimator.predict_proba(X)
     if isinstance(proba, list):
@@ -44,7 +45,8 @@ def label_probabilities(estimator: Estimator, X: Table) -> Array:
         proba = np.column_stack([p[:, np.asarray(classes) == 1].sum(1) for p, classes in pairs])
     elif sparse.issparse(proba):
         proba = proba.toarray()
-    return np.asarray(proba, dtype=np.float64)
+    proba = np.asarray(proba, dtype=np.float64)
+    return proba[:, -1:] if n_labels == 1 else proba
 
 
 class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):

@@ -26,10 +26,12 @@ def out_of_fold(
     estimator: Estimator, X: Table, Y: Array, n_folds: int, random_state: int | None
 ) -> Array:
     """Return each row's probabilities from a fit on the other stratified folds."""
+    if len(Y) < 2:
+        raise ValueError("Cross-validation needs at least 2 samples; got 1 sample.")
     folds = assign_folds(Y, min(n_folds, len(Y)), random_state=random_state)
     proba = np.empty(Y.shape)
     for fold in np.unique(folds):
         train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         fitted = fit_copy(estimator, take_rows(X, train), Y[train])
-        proba[test] = label_probabilities(fitted, take_rows(X, test))
+        proba[test] = label_probabilities(fitted, take_rows(X, test), Y.shape[1])
     return proba

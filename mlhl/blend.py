@@ -91,4 +91,5 @@ class BlendClassifier(MetaClassifier):
     def predict_proba(self, X: Table) -> Array:
         """Return the blended probabilities, of shape ``(n_samples, n_labels)``."""
         check_is_fitted(self, "weights_")
-        return blend([label_probabilities(each, X) for each in self.estimators_], self.weights_)
+        probas = [label_probabilities(each, X, self.n_labels_) for each in self.estimators_]
+        return blend(probas, self.weights_)

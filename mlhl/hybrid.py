@@ -126,7 +126,7 @@ class HybridClassifier(MetaClassifier):
 
     def predict_proba(self, X: Table) -> Array:
         """Return the hybrid score ``M``, of shape ``(n_samples, n_labels)``."""
-        C = self._low(X)
+        C = self.low_level_proba(X)
         return self._mix(C, self._high().predict_proba(X)) if self.lam else C
 
     def predict(self, X: Table) -> Array:
@@ -140,16 +140,18 @@ class HybridClassifier(MetaClassifier):
 
     def explain(self, X: Table) -> HybridExplanation:
         """Return each prediction's ``C``, ``H``, variations and nearest training rows."""
-        C, high = self._low(X), self._high()
+        C, high = self.low_level_proba(X), self._high()
         if isinstance(high, Pipeline):
             X, high = high[:-1].transform(X) if len(high) > 1 else X, high[-1]
         graphs = high.explain(X)
         M = self._mix(C, graphs.H)
         return HybridExplanation(**vars(graphs), C=C, M=M, predicted=self.decide(M))
 
-    def _low(self, X: Table) -> Array:
+    def low_level_proba(self, X: Table) -> Array:
+        """Return the low level's probabilities ``C``."""
         check_is_fitted(self, "shares_")
-        return with_constants(label_probabilities(self.low_level_, X), self.shares_)
+        C = label_probabilities(self.low_level_, X, self.n_labels_)
+        return with_constants(C, self.shares_)
 
     def _high(self) -> Estimator:
         if self.high_level_ is None:

@@ -20,14 +20,21 @@ _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 
 def _seconds(value: Any) -> Any:
     if not isinstance(value, str):
-        return value
+        return _not_a_switch(value)
     match = re.fullmatch(r"\s*(\d+\.?\d*)\s*([a-z]*)\s*", value.lower())
     if not match or match[2] not in _UNITS:
         raise ValueError("write a time such as 90s, 10m or 2h")
     return float(match[1]) * _UNITS[match[2]]
 
 
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):  # YAML reads yes and on as True, which would count as 1.
+        raise ValueError("write a number")
+    return value
+
+
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=False)]
+Whole = Annotated[int, BeforeValidator(_not_a_switch)]
 Text = Annotated[str, BeforeValidator(lambda x: str(x) if isinstance(x, Path) else x)]
 Columns = str | list[str] | None
 
@@ -45,23 +52,23 @@ class SearchConfig(BaseModel):
     text: Columns = None
     groups: str | None = None
     holdout: float = Field(0.2, ge=0, le=0.5)
-    folds: int = Field(5, ge=2, le=100)
+    folds: Whole = Field(5, ge=2, le=100)
 
     metric: str | Callable[..., float] = "f1_weighted"
     space: dict[str, Any] = {}
     sampler: Literal["tpe", "random", "grid"] = "tpe"
     ensemble: bool = True
     neighbours: Literal["auto", "exact", "approximate"] = "auto"
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: Whole = Field(0, ge=0, lt=2**32)
 
-    trials: int | None = Field(None, ge=1)
+    trials: Whole | None = Field(None, ge=1)
     time: Seconds | None = None
     trial_time: Seconds | None = None
 
     address: str | None = None
-    workers: int | None = Field(None, ge=0)
-    cpus_per_task: int = Field(1, ge=1)
-    cache_mb: int | None = Field(None, ge=1)
+    workers: Whole | None = Field(None, ge=0)
+    cpus_per_task: Whole = Field(1, ge=1)
+    cache_mb: Whole | None = Field(None, ge=1)
 
     out: Path | None = None
     name: str | None = None

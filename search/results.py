@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from mlhl._base import label_probabilities
 from mlhl._typing import Array
 from search.folder import FORMAT_VERSION, save_array, write_json
 from search.refit import export_model
@@ -45,7 +44,8 @@ def judge(bench: Workbench, winner: Winner, model: Pipeline, trials: Sequence[Tr
         X, Y = problem.test
         bench.folder.append("tested")
         hybrid, encoded = model["hybrid"], model["encode"].transform(X)
-        M, C = hybrid.predict_proba(encoded), label_probabilities(hybrid.low_level_, encoded)
+        M = hybrid.predict_proba(encoded)
+        C = hybrid.low_level_proba(encoded)
         predictions = {
             "winner": (hybrid.decide(M), M),
             "low_level": ((evaluations["low_level"].params["tau"] <= C).astype(np.int8), C),

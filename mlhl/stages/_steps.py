@@ -39,8 +39,8 @@ def fit(split: Split, *, estimator: Estimator) -> Estimator:
 
 def predict(split: Split, *, estimator: Estimator) -> Array:
     """Fit the estimator, and return its probabilities for the queries."""
-    proba = label_probabilities(fit(split, estimator=estimator), split.queries)
     shape = (split.queries.shape[0], split.Y.shape[1])
+    proba = label_probabilities(fit(split, estimator=estimator), split.queries, shape[1])
     if proba.shape != shape:
         raise ValueError(f"predict_proba must give the shape {shape}; got {proba.shape}.")
     proba = with_constants(proba, split.Y.mean(axis=0))
