@@ -164,6 +164,14 @@ def _gather(
         count = len(members)
         for i in range(count):
             rows[i], cells[i] = members[i], start + members[i]
+    elif 24 * len(members) < end - start:  # Few rows: finding each beats reading the column.
+        for row in members:
+            cell, span = start, end - start
+            while span > 1:
+                cell += span // 2 * (column_rows[cell + span // 2] <= row)
+                span -= span // 2
+            rows[count], cells[count] = row, cell
+            count += column_rows[cell] == row
     else:
         for cell in range(start, end):
             rows[count], cells[count] = column_rows[cell], cell

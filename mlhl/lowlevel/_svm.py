@@ -68,7 +68,7 @@ def _fit_linear(X: Table, y: Array, C: float) -> tuple[Array, float, Array]:
     def fit(X: Table, y: Array) -> tuple[Array, float]:
         if y.min() == y.max():
             return np.zeros(X.shape[1]), 2.0 * y[0] - 1
-        # The primal solver is deterministic and converges on any scale of features.
+        # The primal solver is deterministic. Scaling the intercept weakens the penalty on it.
         svm = LinearSVC(C=C, dual=False, tol=1e-3, intercept_scaling=5, random_state=0).fit(X, y)
         return svm.coef_[0], svm.intercept_[0]
 

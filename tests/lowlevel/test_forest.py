@@ -55,8 +55,9 @@ def test_forest_agrees_with_scikit_learns(problem, splitter, peer):
 
 
 @pytest.mark.parametrize("splitter", ["best", "random"])
-def test_sparse_equals_dense(problem, splitter):
-    X, Y = with_zeros(problem[0]), problem[1]
+def test_sparse_equals_dense(splitter):
+    rng = np.random.default_rng(0)
+    X, Y = with_zeros(rng.normal(1, size=(600, 9))), rng.integers(2, size=(600, 3))
     forest = LabelForest(20, splitter=splitter, random_state=0)
     expected = forest.fit(X, Y).predict_proba(X)
     assert_allclose(forest.fit(sparse.csr_array(X), Y).predict_proba(sparse.csr_array(X)), expected)
