@@ -128,6 +128,6 @@ def _softmax_inputs(scores: Array, sizes: Array) -> Array:
     return np.stack(np.broadcast_arrays(*terms), axis=-1)
 
 
-def log_odds(proba: Array) -> Array:
+def log_odds(proba: Array, margin: float = 0.005) -> Array:
     """Return log odds that stay moderate at 0 and 1, as scores for :func:`fit_sigmoids`."""
-    return np.log((proba + 0.005) / (1.005 - proba))
+    return np.log((proba + margin) / (1 + margin - proba))

@@ -17,7 +17,7 @@ from mlhl.lowlevel._trees import Tree, find_leaves, grow, to_columns
 
 _BATCH_CELLS = 2_000_000
 # Extra trees are best on all rows; this leaves each row out of just enough trees to calibrate.
-_EXTRA_TREES_SHARE = 0.85
+_EXTRA_TREES_SHARE = 0.75
 
 
 class LabelForest(MultiLabelClassifier):
@@ -37,7 +37,7 @@ class LabelForest(MultiLabelClassifier):
     min_samples_leaf : int, default=1
     calibrate : bool, default=True
         Calibrate on each row's votes from the trees that did not see it. To have such trees, each
-        extra tree then sees 85% of the rows.
+        extra tree then sees 75% of the rows.
     random_state : int, RandomState or None, default=None
 
     Attributes
@@ -100,17 +100,15 @@ class LabelForest(MultiLabelClassifier):
         self.leaf_values_.data /= members.sum(axis=1).repeat(np.diff(self.leaf_values_.indptr))
         self.sigmoids_ = None
         if self.calibrate:
-            unseen = weights == 0
-            n_votes = unseen.sum(axis=1, keepdims=True)
-            votes = np.where(n_votes, self._votes(leaves, unseen) / n_votes.clip(1), Y.mean(axis=0))
-            self.sigmoids_ = fit_sigmoids(log_odds(votes), Y)
+            self.sigmoids_ = fit_sigmoids(_scores(self._unseen_votes(leaves, weights == 0, Y)), Y)
         return self
 
     def predict_proba(self, X: Table) -> Array:
         """Return each label's probability, of shape ``(n_samples, n_labels)``."""
         leaves = self._leaves(check_features(self, X, reset=False))
-        proba = self._votes(leaves, np.ones(leaves.shape, bool)) / leaves.shape[1]
-        return proba if self.sigmoids_ is None else apply_sigmoids(log_odds(proba), self.sigmoids_)
+        reached = _by_leaf(leaves, np.ones(leaves.shape), self.leaf_values_.shape[0])
+        proba: Array = (reached @ self.leaf_values_).toarray() / leaves.shape[1]
+        return proba if self.sigmoids_ is None else apply_sigmoids(_scores(proba), self.sigmoids_)
 
     def first_trees(self, n: int) -> Self:
         """Return the uncalibrated forest of the first ``n`` trees, with no new fit."""
@@ -146,9 +144,25 @@ class LabelForest(MultiLabelClassifier):
         leaves += self.first_leaves_
         return leaves
 
-    def _votes(self, leaves: Array, voters: Array) -> Array:
-        chosen = _by_leaf(leaves, voters, self.leaf_values_.shape[0])
-        return np.asarray((chosen @ self.leaf_values_).toarray())
+    def _unseen_votes(self, leaves: Array, unseen: Array, Y: Array) -> Array:
+        """Estimate the whole forest's vote on each training row, had the row been left out.
+
+        The few trees that did not see a row give a noisier vote than the forest, which would
+        flatten the calibration. So each label's votes are shrunk by their share of that noise.
+        """
+        n_votes = unseen.sum(axis=1, keepdims=True)
+        voters = _by_leaf(leaves, unseen / n_votes.clip(1), self.leaf_values_.shape[0])
+        votes = (voters @ self.leaf_values_).toarray()
+        spread = (voters @ self.leaf_values_.power(2)).toarray() - votes**2
+        noise = spread / (n_votes - 1).clip(1) * (1 - n_votes / self.n_estimators)
+        share = Y.mean(axis=0)
+        votes = np.where(n_votes, votes - share, 0)
+        reliability = 1 - noise.mean(axis=0) / votes.var(axis=0).clip(1e-12)
+        return np.asarray(share + reliability.clip(0.5, 1) * votes)
+
+
+def _scores(votes: Array) -> Array:
+    return log_odds(votes, margin=0.03)
 
 
 def _by_leaf(leaves: Array, weights: Array, n_leaves: int) -> sparse.csr_array:
