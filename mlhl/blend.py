@@ -15,7 +15,7 @@ from mlhl._typing import Array, Estimator, Table
 __all__ = ["BlendClassifier", "blend", "blend_weights"]
 
 #: Spreads weight between models whose errors are nearly the same.
-_RIDGE = 0.01
+_RIDGE = 0.03
 #: A smaller weight is not worth a member's fit and storage.
 _SMALLEST_WEIGHT = 0.04
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from mlhl.recipes import Params, fit_params
 from search.optuna_backend import Sampler
-from search.space import PORTFOLIO, Choice, Shape, Space
+from search.space import Choice, Shape, Space, portfolio
 from search.trial import Proposal, Trial, fit_key, key_of
 
 __all__ = ["Fit", "GridPlanner", "Planner"]
@@ -98,9 +98,9 @@ class Planner:
         self._proposed: set[str] = set()
         self._serial = 0
         self._cheap_costs = Counter[str]()
-        named = [entry for entry in PORTFOLIO if entry[0] in space.models]
+        named = [entry for entry in portfolio(shape) if entry[0] in space.models]
         own: list[tuple[str, Params]] = [
-            (name, {}) for name in space.models if name not in dict(PORTFOLIO)
+            (name, {}) for name in space.models if name not in dict(named)
         ]
         self._portfolio = [space.essential(space.start(*entry)) for entry in own + named]
 
@@ -206,9 +206,9 @@ class Planner:
 
     def _new_fits(self, rng: np.random.Generator, affordable: float) -> Iterator[Params]:
         untried = [fit for fit in self._portfolio if fit_key(fit) not in self.fits]
-        portfolio = [fit for fit in untried if self._expected(fit) <= affordable]
+        starts = [fit for fit in untried if self._expected(fit) <= affordable]
         if self._sampler == "tpe" and (len(self.fits) < PORTFOLIO_LEAD or len(self.fits) % 2):
-            yield from portfolio
+            yield from starts
         for name in self._by_promise(rng):
             for attempt in range(_DRAWS):
                 drawn = self._models[name].sampler.ask(
@@ -219,7 +219,7 @@ class Planner:
                     yield fit
                 if all(len(each.values) == 1 for each in self._space.models[name].values()):
                     break
-        yield from portfolio
+        yield from starts
         if all(fit.failed for fit in self.fits.values()):  # A slow model is better than none.
             yield from sorted(untried, key=self._expected)
 

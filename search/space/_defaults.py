@@ -56,31 +56,6 @@ RANGES: dict[str, dict[str, Any]] = {
 }
 _SCALE_FREE = ("br-nb", "cc-nb", "br-rf", "cc-rf", "extra-trees", "forest", "br-boosting")
 
-#: The first fits, cheap and strong ones first. Each value moves to the nearest allowed one.
-PORTFOLIO: list[tuple[str, dict[str, Any]]] = [
-    ("kernel-ridge", {"kernel": "rbf", "gamma": 1.0, "alpha": 0.5}),
-    ("br-logistic", {"C": None}),
-    ("extra-trees", {"max_features": 0.1}),
-    ("lp-kernel-ridge", {"kernel": "laplacian", "gamma": 1.0, "alpha": 0.3}),
-    ("mlknn", {}),
-    ("kernel-ridge", {"kernel": "laplacian", "gamma": 1.0, "alpha": 0.3, "scaling": "quantile"}),
-    ("br-svm", {"C": 2.0}),
-    ("br-nb", {}),
-    ("lp-svm", {"C": 4.0}),
-    ("br-boosting", {}),
-    ("br-spikey", {}),
-    ("forest", {"max_features": 0.07}),
-    ("cc-logistic", {"C": None}),
-    ("br-rf", {"max_features": 0.07}),
-    ("cc-svm", {"C": 2.0}),
-    ("ecc-logistic", {"C": None}),
-    ("label-partition", {"C": None}),
-    ("rakel", {"C": None}),
-    ("cc-nb", {}),
-    ("cc-spikey", {}),
-    ("cc-rf", {"max_features": 0.07}),
-]
-
 #: Where the cheap parameters start, and where a grid leaves those that it does not name.
 START = {
     "graph": "knn",
@@ -96,6 +71,37 @@ START = {
     "tau": 0.5,
     "rule": "tau",
 }
+
+
+def portfolio(shape: Shape) -> list[tuple[str, dict[str, Any]]]:
+    """Return the first fits, cheap and strong ones first. Values move to the nearest allowed."""
+    # Sparse rows are scaled to length 1 and lie far apart: they need weak penalties, wide kernels.
+    linear = {"C": 20.0 if shape.sparse else 0.03}
+    gamma = {"gamma": 0.5 if shape.sparse else 1.0}
+    laplacian = {"kernel": "laplacian", "alpha": 0.3, **gamma}
+    return [
+        ("kernel-ridge", {"kernel": "rbf", "alpha": 0.5, **gamma}),
+        ("br-logistic", linear),
+        ("extra-trees", {"max_features": 0.05 if shape.sparse else 0.1}),
+        ("lp-kernel-ridge", laplacian),
+        ("mlknn", {"distance": "cosine"} if shape.sparse else {}),
+        ("kernel-ridge", {**laplacian, "scaling": "quantile"}),
+        ("br-svm", {"kernel": "linear", "C": 0.5} if shape.sparse else {"C": 2.0}),
+        ("br-nb", {}),
+        ("lp-svm", {"C": 4.0, **gamma}),
+        ("br-boosting", {}),
+        ("br-spikey", {"pca": not shape.sparse}),
+        ("forest", {"max_features": 0.07}),
+        ("cc-logistic", linear),
+        ("br-rf", {"max_features": 0.07}),
+        ("cc-svm", {"C": 2.0, **gamma}),
+        ("ecc-logistic", linear),
+        ("label-partition", linear),
+        ("rakel", linear),
+        ("cc-nb", {}),
+        ("cc-spikey", {}),
+        ("cc-rf", {"max_features": 0.07}),
+    ]
 
 
 def scalings(model: str, shape: Shape) -> list[str]:

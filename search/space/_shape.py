@@ -46,10 +46,10 @@ class Shape:
         n, d, labels = self.rows, self.features, self.labels
         name = params["low_level"]
         cells = n * self.width * (4 if self.sparse else 1)
-        logistic = 0.004 + 3e-8 * cells + 5e-6 * n
+        logistic = 0.002 + 2e-8 * cells + 2e-6 * n
         tried = params.get("max_features")
         tried = tried * d if isinstance(tried, float) else math.sqrt(d)
-        tree = 6e-9 * n * math.log2(n + 1) * tried
+        tree = (1.5e-9 if self.sparse else 5e-9) * n * math.log2(n + 1) * tried
         trees = params.get("n_estimators", 200)
         per_pair = {"laplacian": 6e-10, "manhattan": 6e-10}
         pairs = n * cells * per_pair.get(params.get("kernel", params.get("distance")), 5e-11)
