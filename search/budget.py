@@ -15,6 +15,8 @@ __all__ = ["Budget"]
 
 #: The workers' time that one trial may take when there is no time budget.
 DEFAULT_TRIAL_SECONDS = 3600.0
+#: `timeout` and launchers such as `uv run` deliver one signal twice, within this time.
+_ECHO_SECONDS = 1.0
 
 
 class Budget:
@@ -47,6 +49,10 @@ class Budget:
         """The seconds that remain."""
         return self.seconds - self.elapsed
 
+    def is_over(self) -> bool:
+        """Whether the time is up, or the user has asked to stop."""
+        return self.interrupted or self.left <= 0
+
     def trial_limit(self, slots: int) -> float:
         """Return the workers' time after which a trial is stopped."""
         share = max(self.seconds * max(slots, 1) / 4, 30.0) if self.timed else DEFAULT_TRIAL_SECONDS
@@ -59,11 +65,13 @@ class Budget:
     @contextmanager
     def stopping_on_signals(self) -> Iterator[None]:
         """Make Ctrl-C or SIGTERM end the trials but not the search. A second one aborts."""
+        first = math.inf
 
         def interrupt(*_: Any) -> None:
-            if self.interrupted:
+            nonlocal first
+            self.interrupted, first = True, min(first, time.monotonic())
+            if time.monotonic() - first > _ECHO_SECONDS:
                 raise KeyboardInterrupt
-            self.interrupted = True
 
         in_main = threading.current_thread() is threading.main_thread()
         numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()

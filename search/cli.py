@@ -3,8 +3,10 @@
 import argparse
 import errno
 import importlib
+import os
 import sys
 import time
+import traceback
 from collections.abc import Sequence
 
 from mlhl.errors import InputError
@@ -33,13 +35,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(str(error), 2)
     except BrokenPipeError:
         return 141
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            return _fail(f"The disk is full ({error}). Free some space, then use --resume.", 1)
-        return _fail(str(error), 2)
+    except Exception as error:
+        if _is_full_disk(error):
+            return _fail("The disk is full. Free some space; --resume continues a search.", 1)
+        if isinstance(error, OSError):
+            return _fail(str(error), 2)
+        raise
     except KeyboardInterrupt:
         return _fail("Interrupted.", 130)
     return 0
+
+
+def _is_full_disk(error: Exception) -> bool:
+    """Libraries such as shutil and MLflow keep only the text of the system's error."""
+    chain = "".join(traceback.format_exception(error))
+    return any(os.strerror(number) in chain for number in (errno.ENOSPC, errno.EDQUOT))
 
 
 def _fail(message: str, status: int) -> int:

@@ -48,11 +48,15 @@ class Folder:
                 f"Another search is running in {self.path}. Wait for it, or choose another --out."
             ) from None
         try:
-            for file in (self.journal, self.study):
-                _drop_torn_line(file)
             yield
         finally:
             lock.release()
+
+    def repair(self) -> None:
+        """Cut off the journals' last lines, if a kill or a full disk left them unfinished."""
+        for file in (self.journal, self.study):
+            if file.exists():
+                os.truncate(file, file.read_bytes().rfind(b"\n") + 1)
 
     def is_empty(self) -> bool:
         """Whether the folder holds nothing but what a search writes before its settings."""
@@ -85,8 +89,19 @@ class Folder:
             for line in stream:
                 if not line.endswith(b"\n"):
                     return
+                try:
+                    event = _event(json.loads(line))
+                except ValueError:
+                    raise InputError(
+                        f"{self.journal} is damaged at byte {offset}. Cut it off there, and "
+                        "--resume goes on from the lines before."
+                    ) from None
                 offset += len(line)
-                yield _event(json.loads(line)), offset
+                yield event, offset
+
+    def named(self, name: str) -> list[dict[str, Any]]:
+        """Return the values of each event with this name, oldest first."""
+        return [e for e, _ in self.events() if isinstance(e, dict) and e["event"] == name]
 
     def trials(self) -> list[Trial]:
         """Return the trials that have ended."""
@@ -112,7 +127,8 @@ class Folder:
         (staging / "new").mkdir(parents=True)
         try:
             yield staging / "new"
-            # The result goes last, since readers take it to mean that the rest is there.
+            # The result goes first and comes back last, so it never describes another model.
+            self.result.unlink(missing_ok=True)
             for new in sorted(
                 (staging / "new").iterdir(), key=lambda x: x.name == self.result.name
             ):
@@ -135,9 +151,9 @@ def read_json(path: Path) -> dict[str, Any]:
     return dict(json.loads(path.read_bytes()))
 
 
-def write_json(path: Path, content: Mapping[str, Any], *, sync: bool = True) -> None:
-    """Replace a JSON file in one step. NaN is written as null."""
-    with _replacing(path, sync=sync) as stream:
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    """Replace a JSON file in one step. NaN and infinity are written as null."""
+    with _replacing(path) as stream:
         stream.write(_dumps(content, indent=2).encode() + b"\n")
 
 
@@ -145,20 +161,19 @@ def save_array(path: Path, array: Array) -> None:
     """Replace a NumPy file in one step."""
     buffer = io.BytesIO()  # NumPy's own writes to a file lose the cause of an error.
     np.save(buffer, array)
-    with _replacing(path, sync=True) as stream:
+    with _replacing(path) as stream:
         stream.write(buffer.getbuffer())
 
 
 @contextmanager
-def _replacing(path: Path, *, sync: bool) -> Iterator[IO[bytes]]:
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
     path.parent.mkdir(exist_ok=True)
     part = path.with_name(path.name + ".part")
     try:
         with part.open("wb") as stream:
             yield stream
             stream.flush()
-            if sync:
-                os.fsync(stream.fileno())
+            os.fsync(stream.fileno())
         part.replace(path)
     finally:
         part.unlink(missing_ok=True)
@@ -173,7 +188,7 @@ def _without_nan(value: Any) -> Any:
         return {key: _without_nan(each) for key, each in value.items()}
     if isinstance(value, list):
         return [_without_nan(each) for each in value]
-    return None if isinstance(value, float) and math.isnan(value) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _event(record: dict[str, Any]) -> Any:
@@ -183,9 +198,3 @@ def _event(record: dict[str, Any]) -> Any:
         record["scores"] = {n: math.nan if x is None else x for n, x in record["scores"].items()}
         return Trial(**record)
     return Proposal(**record) if kind == "proposal" else {"event": kind, **record}
-
-
-def _drop_torn_line(file: Path) -> None:
-    """Cut off a last line that a kill or a full disk left unfinished."""
-    if file.exists():
-        os.truncate(file, file.read_bytes().rfind(b"\n") + 1)

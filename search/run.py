@@ -1,10 +1,10 @@
 """One search, from its settings to its result folder."""
 
-import functools
+import math
 import re
 import time
 import uuid
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,19 +20,17 @@ from search.folder import Folder, read_json, write_json
 from search.optuna_backend import StoredStudy
 from search.progress import Progress
 from search.refit import refit
+from search.reserve import Reserve
 from search.results import judge, publish
 from search.scheduler import Scheduler
 from search.setup import Setup, stored_config
 from search.tracking import mlflow_module
 from search.tracking.uploader import Uploader
-from search.trial import Proposal, Trial
-from search.winner import blend_pool, choose
+from search.trial import Trial
+from search.winner import choose
 from search.workbench import Workbench
 
 __all__ = ["Outcome", "conduct", "run_search"]
-
-#: Seconds for loading MLflow and writing the model and the report, and more for each label cell.
-_FINISH_SECONDS, _FINISH_SECONDS_PER_CELL = 5.0, 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,10 +79,8 @@ def conduct(
     """
     started = time.monotonic() if started is None else started
     progress = progress or Progress()
-    if resume and config.out is None:
-        raise InputError("--resume needs --out, the folder of the search to continue.")
-    if resume and config.out and Folder(config.out).settings.exists():
-        config = stored_config(Folder(config.out), config.given())
+    if resume:
+        config = _resumed(config, has_data=data is not None)
     setup = Setup.new(config, data)
     folder = Folder(config.out or _new_folder(setup.problem.data.name))
     with ExitStack() as stack:
@@ -95,33 +91,40 @@ def conduct(
             name, setup.space, maximize=maximize, file=folder.study, url=config.storage
         )
         setup.save(folder)
-        budget = Budget(config, started, _spent(folder))
+        trials, estimator = folder.trials(), None
+        done = _is_done(folder, trials, config)
+        # A finished search has spent its time, but may still have to upload.
+        budget = Budget(config, started, 0 if done else _spent(folder, trials))
         stack.enter_context(budget.stopping_on_signals())
         stack.enter_context(progress.showing(setup, budget))
         uploader = stack.enter_context(Uploader(folder, enabled=config.tracking))
-        trials, estimator = folder.trials(), None
-        if _is_done(folder, trials, budget, config):
-            result = read_json(folder.result)
-        else:
-            executor = executor or stack.enter_context(_executor(config))
-            bench = Workbench(setup, folder, executor)
-            scheduler = Scheduler(bench, budget)
-            trials = scheduler.trials
+        if not done:
+            with nullcontext(executor) if executor else _executor(config) as workers:
+                bench = Workbench(setup, folder, workers)
+                scheduler = Scheduler(bench, budget)
+                trials = scheduler.trials
 
-            def on_progress() -> None:
-                study.catch_up(trials)
-                progress.update(len(trials), scheduler.planner.best)
+                def on_progress() -> None:
+                    study.catch_up(trials)
+                    progress.update(len(trials), scheduler.planner.best)
 
-            scheduler.run(_Reserve(bench, scheduler, uploader), on_progress)
-            progress.status("Fitting the winner")
-            result, estimator = _finish(bench, scheduler, study, budget, files=files)
+                scheduler.run(Reserve(bench, scheduler, uploader), on_progress)
+                if not _is_current(folder, trials, config):
+                    if folder.result.exists():
+                        progress.note(f"Replacing the earlier result in {folder.path}.")
+                    progress.status("Fitting the winner")
+                    estimator = _finish(bench, scheduler, study, budget, files=files)
+        if estimator is None:
+            progress.note("The result stands: the budget or the space has no trial left.")
         study.catch_up(trials)
         if study.problem:
             progress.note(
                 f"The Optuna study is incomplete ({study.problem}). --resume completes it."
             )
         progress.status("Logging to MLflow")
-        result["run_id"] = uploader.finish(len(trials), progress.note) or result["run_id"]
+        result = read_json(folder.result)
+        run_id = uploader.finish(len(trials), budget.is_over, progress.note)
+        result["run_id"] = run_id or result["run_id"]
         if estimator is not None:
             result["seconds"] = budget.elapsed
         write_json(folder.result, result)
@@ -130,8 +133,10 @@ def conduct(
 
 def _finish(
     bench: Workbench, scheduler: Scheduler, study: StoredStudy, budget: Budget, *, files: bool
-) -> tuple[dict[str, Any], Pipeline]:
-    problem, trials = bench.setup.problem, scheduler.trials
+) -> Pipeline:
+    """Choose, fit and score the winner, write the result, and return the model to export."""
+    problem, config, trials = bench.setup.problem, bench.setup.config, scheduler.trials
+    time_used_up = None if budget.interrupted else config.seconds
     winner = choose(bench, trials, scheduler.planner.fits.values())
     row_sets = [problem.train, *([(problem.data.X, problem.data.Y)] if problem.holds_out else [])]
     models = refit(bench, winner, row_sets, meanwhile=mlflow_module if files else lambda: None)
@@ -139,79 +144,70 @@ def _finish(
     verdict.result["seconds"] = budget.elapsed
     if files:
         publish(bench, winner, models[-1], verdict, trials, study.importance(trials))
-    exhausted = len(trials) < budget.trials and not budget.timed and not budget.interrupted
+    else:
+        write_json(bench.folder.result, verdict.result)
     bench.folder.append(
         "finished",
         trials=len(trials),
         elapsed=budget.elapsed,
-        time=None if budget.interrupted else bench.setup.config.seconds,
-        exhausted=exhausted,
-        ensemble=bench.setup.config.ensemble,
+        time=time_used_up if len(trials) < budget.trials else None,
+        ensemble=config.ensemble,
     )
-    return verdict.result, models[-1]
+    return models[-1]
 
 
-class _Reserve:
-    """Estimates the seconds that the finish will take, at most twice a second."""
-
-    def __init__(self, bench: Workbench, scheduler: Scheduler, uploader: Uploader) -> None:
-        self._bench, self._scheduler, self._uploader = bench, scheduler, uploader
-        self._at = functools.lru_cache(maxsize=1)(self._estimate)
-
-    def __call__(self) -> float:
-        return self._at(int(2 * time.monotonic()))
-
-    def _estimate(self, _: int) -> float:
-        setup, trials = self._bench.setup, self._scheduler.trials
-        pool = blend_pool(self._scheduler.planner.fits.values())
-        # A fit on all rows takes longer than a fold's, and about half of a pool gets a weight.
-        fits = [1.5 * (fit.cost or 0) / setup.problem.n_folds for fit in pool]
-        fits = fits if setup.config.ensemble else fits[:1]
-        graphs = max((t.seconds - t.fit_seconds for t in trials), default=0) / setup.problem.n_folds
-        work = (0.6 * sum(fits) + graphs) * (2.4 if setup.problem.holds_out else 1)
-        refit_seconds = max(work / max(self._bench.executor.backend.slots(), 1), *fits, 0)
-        writing = _FINISH_SECONDS + _FINISH_SECONDS_PER_CELL * self._bench.scorer.Y.size + graphs
-        return max(refit_seconds + writing, self._uploader.backlog_seconds(len(trials)))
+def _resumed(config: SearchConfig, *, has_data: bool) -> SearchConfig:
+    """Lay the settings over those stored. A search killed before it stored any starts anew."""
+    if config.out is None:
+        raise InputError("--resume needs --out, the folder of the search to continue.")
+    folder = Folder(config.out)
+    if not folder.settings.exists() and (has_data or config.data):
+        return config
+    return stored_config(folder, config.given())
 
 
 def _claim(folder: Folder, setup: Setup, *, resume: bool) -> Setup:
+    """Make the folder ready for this search, or refuse it and change nothing."""
     if folder.settings.exists():
-        if resume:
-            return setup.continuing(folder)
-        raise InputError(
-            f"{folder.path} already holds a search. Add --resume to continue it, or choose "
-            "another --out."
-        )
-    if not folder.is_empty():
+        if not resume:
+            raise InputError(
+                f"{folder.path} already holds a search. Add --resume to continue it, or choose "
+                "another --out."
+            )
+        setup = setup.continuing(folder)
+        folder.repair()
+    elif folder.is_empty():
+        folder.study.unlink(missing_ok=True)  # That of a search that died as it began.
+    else:
         raise InputError(f"{folder.path} is not empty. Choose a new folder for --out.")
     return setup
 
 
-def _spent(folder: Folder) -> float:
-    events = (event for event, _ in folder.events())
-    return max(
-        (
-            e.elapsed if isinstance(e, Trial) else e.get("elapsed", 0)
-            for e in events
-            if not isinstance(e, Proposal)
-        ),
-        default=0.0,
+def _spent(folder: Folder, trials: list[Trial]) -> float:
+    """Return the seconds that earlier runs took to their last trial or result."""
+    endings = [ending["elapsed"] for ending in folder.named("finished")]
+    return float(max([0, *endings, *(trial.elapsed for trial in trials)]))
+
+
+def _is_current(folder: Folder, trials: list[Trial], config: SearchConfig) -> bool:
+    """Whether the folder's result is the one that these trials give."""
+    return folder.result.exists() and any(
+        (ending["trials"], ending["ensemble"]) == (len(trials), config.ensemble)
+        for ending in folder.named("finished")[-1:]
     )
 
 
-def _is_done(folder: Folder, trials: list[Trial], budget: Budget, config: SearchConfig) -> bool:
-    """Whether the folder's result is already what this budget would give."""
-    endings = [e for e, _ in folder.events() if isinstance(e, dict) and e["event"] == "finished"]
-    if not (endings and folder.result.exists()):
+def _is_done(folder: Folder, trials: list[Trial], config: SearchConfig) -> bool:
+    """Whether the result is current, and the budget is used up."""
+    if not _is_current(folder, trials, config):
         return False
-    last = endings[-1]
-    spent = (
-        last["exhausted"] or len(trials) >= budget.trials or (last["time"] or 0) >= budget.seconds
+    time_used_up = max(folder.named("finished")[-1]["time"] or 0, _spent(folder, trials))
+    return len(trials) >= (config.trials or math.inf) or time_used_up >= (
+        config.seconds or math.inf
     )
-    return bool(spent and (last["trials"], last["ensemble"]) == (len(trials), config.ensemble))
 
 
-def _executor(config: SearchConfig) -> Any:
+def _executor(config: SearchConfig) -> AbstractContextManager[Executor]:
     cache = config.cache_mb and config.cache_mb * 2**20
     return open_executor(
         config.workers, config.address, cpus_per_task=config.cpus_per_task, cache_bytes=cache

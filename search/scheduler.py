@@ -57,7 +57,7 @@ class Scheduler:
         self._pending: list[_Pending] = []
         self._fitting: dict[str, Job] = {}
         #: What each fit took, until its first trial is charged with it.
-        self._fit_seconds: dict[str, float] = {}
+        self._fit_seconds = {each["fit"]: each["seconds"] for each in bench.folder.named("fitted")}
         self._fit_errors: dict[str, StageError] = {}
         self._cut_off = self._replay()
 
@@ -83,7 +83,8 @@ class Scheduler:
             first = self.trials[0]
             raise InputError(
                 f"All {len(self.trials)} trials failed. The first, {first.params['low_level']}, "
-                f"with: {first.error}\nTracebacks are in {self._bench.folder.journal}."
+                f"with: {first.error}\nTracebacks are in {self._bench.folder.journal}. Fix "
+                "the cause, and start again with another --out."
             )
 
     def _replay(self) -> list[Proposal]:
@@ -96,6 +97,7 @@ class Scheduler:
             elif isinstance(event, Trial):
                 self.planner.tell(event)
                 self.trials.append(event)
+                self._fit_seconds.pop(event.fit, None)
                 del unfinished[event.serial]
         return [each for each in unfinished.values() if not self.planner.fits[each.fit].failed]
 
@@ -151,6 +153,7 @@ class Scheduler:
                 self._bench.folder.save_fit(
                     fit, self._bench.scorer.join(self._executor.results(job))
                 )
+                self._bench.folder.append("fitted", fit=fit, seconds=job.seconds)
             except StageError as error:
                 self._fit_errors[fit] = error
             self._fit_seconds[fit] = job.seconds

@@ -35,6 +35,8 @@ class Setup:
     """All that stays the same from the first trial to the last."""
 
     id: str
+    #: What the search is called in comparisons and in MLflow.
+    name: str
     config: SearchConfig
     problem: Problem
     metric: Metric
@@ -52,7 +54,8 @@ class Setup:
         shape = Shape.of(*problem.train, schema, rows=int((problem.folds != 0).sum()))
         space = Space.build(config.space, metric.name, shape, grid=config.sampler == "grid")
         recipes = Recipes(schema, metric.name, config.seed, own, config.neighbours)
-        return cls(uuid.uuid4().hex, config, problem, metric, recipes, shape, space)
+        name = config.name or (config.out.resolve().name if config.out else problem.data.name)
+        return cls(uuid.uuid4().hex, name, config, problem, metric, recipes, shape, space)
 
     def continuing(self, folder: Folder) -> Self:
         """Take on a folder's space and folds, whatever today's defaults, or refuse to."""
@@ -66,9 +69,8 @@ class Setup:
                 "Put it back, or start a new search with another --out."
             )
         problem = replace(self.problem, assignment=np.load(folder.folds))
-        return replace(
-            self, id=stored["id"], problem=problem, space=Space.from_spec(stored["space"])
-        )
+        name, space = self.config.name or stored["name"], Space.from_spec(stored["space"])
+        return replace(self, id=stored["id"], name=name, problem=problem, space=space)
 
     def save(self, folder: Folder) -> None:
         """Write what a resume needs."""
@@ -91,12 +93,6 @@ class Setup:
             "versions": {"python": platform.python_version(), **versions},
         }
         write_json(folder.settings, content)
-
-    @property
-    def name(self) -> str:
-        """What the search is called in comparisons and in MLflow."""
-        out = self.config.out
-        return self.config.name or (out.resolve().name if out else self.problem.data.name)
 
     def _identity(self) -> dict[str, Any]:
         schema = self.problem.data.schema

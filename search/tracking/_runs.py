@@ -3,9 +3,9 @@
 import functools
 import os
 import re
+import tempfile
 import time
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -46,16 +46,22 @@ def client() -> Any:
 
 @functools.cache
 def _client(uri: str) -> Any:
-    mlflow = mlflow_module()
-    with _set_up_lock(uri):
-        return mlflow.MlflowClient(uri, registry_uri=os.environ.get("MLFLOW_REGISTRY_URI", uri))
-
-
-def _set_up_lock(uri: str) -> AbstractContextManager[Any]:
-    """Two processes that make one SQLite store's tables at once would break it."""
     if uri.startswith(_SQLITE):
-        return FileLock(uri.removeprefix(_SQLITE).partition("?")[0] + ".lock")
-    return nullcontext()
+        _make_store(Path(uri.removeprefix(_SQLITE).partition("?")[0]))
+    registry = os.environ.get("MLFLOW_REGISTRY_URI", uri)
+    return mlflow_module().MlflowClient(uri, registry_uri=registry)
+
+
+def _make_store(file: Path) -> None:
+    """Make a new SQLite store whole, since a kill or a second process would break it halfway."""
+    if file.exists():
+        return
+    with FileLock(f"{file}.lock"):
+        if not file.exists():
+            with tempfile.TemporaryDirectory(prefix=f".{file.name}-", dir=file.parent) as scratch:
+                new = Path(scratch, file.name)
+                mlflow_module().MlflowClient(f"{_SQLITE}{new}").search_experiments()
+                new.replace(file)
 
 
 def experiment_id(name: str) -> str:

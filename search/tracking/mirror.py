@@ -37,8 +37,7 @@ class Mirror:
 
     def follow(self) -> Iterator[None]:
         """Log the trials that the store lacks, yielding after each."""
-        if not self._experiment:
-            self._open()
+        self._open()
         for event, offset in self._folder.events(self._offset):
             if isinstance(event, Trial) and event.number >= self._state["trials"]:
                 self._log_trial(event)
@@ -48,6 +47,9 @@ class Mirror:
 
     def close(self, status: str) -> None:
         """End the parent run; that of a finished search with its scores, files and model."""
+        self._open()
+        if self._state["status"] == status:
+            return
         run_id, folder = self._state["run_id"], self._folder
         if status == "FINISHED":
             from search.tracking.models import log_model
@@ -62,6 +64,7 @@ class Mirror:
                 client().log_artifact(run_id, str(folder.path / name))
             log_model(run_id, folder.model)
         client().set_terminated(run_id, status)
+        self._save(status=status)
 
     def stumble(self, error: Exception) -> None:
         """Note a failure. The next `follow` first checks what reached the store."""
@@ -69,6 +72,8 @@ class Mirror:
         self._save(error=redact(f"{type(error).__name__}: {error}").partition("\n")[0][:300])
 
     def _open(self) -> None:
+        if self._experiment:
+            return
         settings, store = self._settings, client()
         experiment = experiment_id(settings["experiment"])
         run_id = _find(experiment, {"mlhl.search": settings["id"]})
@@ -77,7 +82,7 @@ class Mirror:
             run_id = store.create_run(experiment, run_name=settings["name"], tags=tags).info.run_id
         if run_id != self._state.get("run_id"):
             self._state, self._offset = {"run_id": run_id, "trials": 0}, 0
-        self._save()
+        self._save(status="RUNNING")
         store.update_run(run_id, status="RUNNING")
         data, identity = settings["data"], settings["identity"]
         params = {name: identity[name] for name in ("sampler", "seed", "folds")}
@@ -116,7 +121,7 @@ class Mirror:
 
     def _save(self, **changes: Any) -> None:
         self._state |= {"error": None, **changes}
-        write_json(self._folder.tracking, self._state, sync=False)
+        write_json(self._folder.tracking, self._state)
 
 
 def _blanks(space: dict[str, Any]) -> dict[str, str]:
@@ -137,35 +142,45 @@ def _find(experiment: str, tags: dict[str, str]) -> str | None:
     return str(runs[0].info.run_id) if runs else None
 
 
-def _ending(timeout: float) -> str | None:
-    """Return how the search ended, if it has."""
-    if not select.select([sys.stdin], [], [], timeout)[0]:
-        return None
-    return sys.stdin.read() or "KILLED"
+class _Search:
+    """The search's side of standard input: a status when it ends, then the end of the file."""
+
+    def __init__(self) -> None:
+        self.status: str | None = None
+        self.gone = False
+
+    def listen(self, timeout: float = 0) -> None:
+        """Take in what the search has said, waiting up to ``timeout`` seconds for it."""
+        if select.select([sys.stdin], [], [], timeout)[0]:
+            said = os.read(sys.stdin.fileno(), 100).decode()
+            self.status, self.gone = self.status or said or "KILLED", not said
 
 
 def main(folder: Folder) -> int:
-    """Mirror until the search ends, and return 0 if all of it reached the store."""
+    """Mirror until the search ends, and return 0 unless the store failed."""
     for name, value in _IMPATIENT.items():
         os.environ.setdefault(name, value)
     # The mirror of a killed search may still be closing its run.
     with FileLock(folder.path / ".tracking.lock"):
-        mirror, status = Mirror(folder), None
+        mirror, search = Mirror(folder), _Search()
         while True:
-            last_round = status is not None
+            status = search.status
             try:
-                for _ in mirror.follow():
-                    if (status := status or _ending(0)) == "KILLED":
-                        break
-                if status and (last_round or status == "KILLED"):
+                if status:  # Before any backlog of trials, for which there may be no time.
                     mirror.close(status)
-                    return 0
-                status = status or _ending(_POLL_SECONDS)
+                for _ in mirror.follow():
+                    search.listen()
+                    if search.gone or search.status != status:
+                        break
+                pause = _POLL_SECONDS
             except Exception as error:
                 mirror.stumble(error)
-                if last_round:
+                if status:
                     return 1
-                status = status or _ending(_RETRY_SECONDS)
+                pause = _RETRY_SECONDS
+            if status:
+                return 0
+            search.listen(0 if search.status else pause)
 
 
 if __name__ == "__main__":

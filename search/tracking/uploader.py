@@ -1,28 +1,33 @@
 """Keep MLflow off the search's path: another process copies the result folder into it."""
 
+import math
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self, cast
 
 import search
 from search.folder import Folder, read_json
 
 __all__ = ["Uploader"]
 
-#: How long the end of a search waits for an upload that makes no progress.
-PATIENCE_SECONDS = 60
+#: How long the end of a search waits for an upload that makes no progress, and for any upload
+#: once the time is up.
+PATIENCE_SECONDS, OVERTIME_SECONDS = 60.0, 8.0
+#: How long the mirror then has to end the run that it is writing.
+_LAST_SECONDS = 2.0
 _SECONDS_PER_TRIAL = 0.02
 
 
 class Uploader:
     """Starts and ends `search.tracking.mirror`.
 
-    The mirror learns how the search ended from its standard input. If the search is killed, that
-    just closes, and the mirror marks the run as killed.
+    The mirror reads how the search ended from its standard input, and stops when that closes. If
+    the search is killed, it closes with nothing said, and the mirror marks the run as killed.
     """
 
     def __init__(self, folder: Folder, *, enabled: bool) -> None:
@@ -31,19 +36,11 @@ class Uploader:
 
     def __enter__(self) -> Self:
         if self._enabled:
-            paths = [str(Path(search.__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "search.tracking.mirror", str(self._folder.path)],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,  # Libraries there may quote a URL with its password.
-                start_new_session=True,  # Ctrl-C is for the search, which then ends the mirror.
-            )
+            self._process = self._start()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: Any) -> None:
-        self._end("KILLED" if kind is KeyboardInterrupt else "FAILED")
+        self._end("KILLED" if kind is KeyboardInterrupt else "FAILED", late=lambda: True)
 
     def backlog_seconds(self, n_trials: int) -> float:
         """Estimate how long the trials that are not logged yet will take."""
@@ -52,39 +49,68 @@ class Uploader:
             return 0.0
         return float(_SECONDS_PER_TRIAL * (n_trials - state.get("trials", 0)))
 
-    def finish(self, n_trials: int, say: Callable[[str], None]) -> str | None:
-        """Wait for the rest to be logged, say what was not, and return the parent run's id."""
+    def finish(
+        self, n_trials: int, late: Callable[[], bool], say: Callable[[str], None]
+    ) -> str | None:
+        """Wait for the rest to be logged, say what was not, and return the parent run's id.
+
+        ``late`` tells whether the search's time is up.
+        """
         if self._process is None:
             return None
-        succeeded = self._end("FINISHED")
+        ended = self._end("FINISHED", late)
         state = self._state()
-        if not succeeded:
+        missing = []
+        if trials := n_trials - state.get("trials", 0):
+            missing.append(f"{trials} of {n_trials} trials")
+        if not (ended and state.get("status") == "FINISHED"):
+            missing.append("the scores and the model")
+        if missing:
+            cause = state.get("error") or "the store was too slow"
             say(
-                f"Not in MLflow yet: {n_trials - state.get('trials', 0)} of {n_trials} trials, the "
-                f"scores and the model ({state.get('error') or 'the store did not answer'}). They "
-                "are in the result folder. Run the same command with --resume to upload them."
+                f"Not in MLflow yet: {', '.join(missing)} ({cause}). They are in the result "
+                f"folder. Upload them with: mlhl search --resume --out {self._folder.path}"
             )
         return state.get("run_id")
 
-    def _end(self, status: str) -> bool:
+    def _start(self) -> subprocess.Popen[bytes]:
+        paths = [str(Path(search.__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "search.tracking.mirror", str(self._folder.path)],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,  # Libraries there may quote a URL with its password.
+            start_new_session=True,  # Ctrl-C is for the search, which then ends the mirror.
+        )
+
+    def _end(self, status: str, late: Callable[[], bool]) -> bool:
+        """End the mirror, and return whether it ended by itself and in order."""
         process, self._process = self._process, None
         if process is None:
             return False
-        message: bytes | None = status.encode()
-        seen, since = self._state(), time.monotonic()
-        try:
-            while time.monotonic() - since < PATIENCE_SECONDS:
-                try:
-                    process.communicate(message, timeout=1)
-                    return process.returncode == 0
-                except subprocess.TimeoutExpired:
-                    message = None
-                if (state := self._state()) != seen:
-                    seen, since = state, time.monotonic()
-            return False
-        finally:
-            process.kill()
-            process.wait()
+        if process.poll() is not None:  # It was killed. A new one goes on where it stopped.
+            process.communicate()
+            process = self._start()
+        with process:
+            try:
+                with suppress(BrokenPipeError, subprocess.TimeoutExpired):
+                    cast(IO[bytes], process.stdin).write(status.encode())
+                    self._wait(process, late)
+                    process.communicate(timeout=_LAST_SECONDS)
+            finally:
+                process.kill()
+        return process.returncode == 0
+
+    def _wait(self, process: subprocess.Popen[bytes], late: Callable[[], bool]) -> None:
+        seen, stalled, overdue = None, math.inf, math.inf
+        while process.poll() is None and (now := time.monotonic()) < min(stalled, overdue):
+            if (state := self._state()) != seen:
+                seen, stalled = state, now + PATIENCE_SECONDS
+            if late():
+                overdue = min(overdue, now + OVERTIME_SECONDS)
+            time.sleep(0.05)
 
     def _state(self) -> dict[str, Any]:
         return read_json(self._folder.tracking) if self._folder.tracking.exists() else {}
