@@ -16,7 +16,7 @@ from search.tracking import OFFLINE
 
 
 @contextlib.contextmanager
-def serve(model, folder, python=sys.executable):
+def serve(model, folder):
     """Yield a function that posts a dict as JSON, or text as CSV, and returns status and answer."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -39,10 +39,10 @@ def serve(model, folder, python=sys.executable):
 
     log = folder / "server.log"
     options = ["-m", model, "--env-manager", "local", "--host", "127.0.0.1", "--port", str(port)]
-    path = os.pathsep.join([str(Path(python).parent), os.environ["PATH"]])
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     with log.open("w") as output:
         server = subprocess.Popen(
-            [python, "-m", "mlflow", "models", "serve", *options],
+            [sys.executable, "-m", "mlflow", "models", "serve", *options],
             cwd=folder,
             env=os.environ | OFFLINE | {"PATH": path},
             stdout=output,

@@ -25,7 +25,17 @@ __all__ = ["download_model", "log_model", "register_model", "run_tags", "write_m
 NAME = "model"
 #: Dependencies of the project that a model has no use for.
 SEARCH_ONLY = frozenset(
-    {"jinja2", "matplotlib", "optuna", "pydantic", "ray", "rich", "scikit-posthocs"}
+    {
+        "cloudpickle",
+        "jinja2",
+        "matplotlib",
+        "optuna",
+        "packaging",
+        "pydantic",
+        "ray",
+        "rich",
+        "scikit-posthocs",
+    }
 )
 #: MLflow checks a signature's columns one by one on every request. A wider model lists no input
 #: columns, and checks its input by itself.
