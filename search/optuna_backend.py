@@ -89,6 +89,12 @@ class StoredStudy:
         self._space = space
         self._direction = StudyDirection.MAXIMIZE if maximize else StudyDirection.MINIMIZE
         self.problem: str | None = None
+        if url and ("://" not in url or url.count("@") > 1):
+            # Not quoted, and not left to the driver: neither would keep this password hidden.
+            raise InputError(
+                "Begin the study storage's URL with its kind, such as postgresql+psycopg:// or "
+                "sqlite:/// and write any @ in its user or password as %40."
+            )
         with _quiet():
             try:
                 self._study = optuna.create_study(

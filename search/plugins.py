@@ -1,10 +1,11 @@
 """A user's own estimators and scorers: find them by name, and know which modules must travel."""
 
-import inspect
+import ast
 import pkgutil
 import site
 import sys
 import sysconfig
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -49,16 +50,39 @@ def own_modules() -> list[ModuleType]:
 
 def own_module_paths() -> list[Path]:
     """Return the file or package folder of each of `own_modules`."""
-    files = [Path(inspect.getfile(module)) for module in own_modules()]
-    return [file.parent if file.name == "__init__.py" else file for file in files]
+    return [Path(_location(module)) for module in own_modules()]
 
 
 def _is_estimator(thing: Any) -> bool:
     return hasattr(thing, "get_params") and not isinstance(thing, type)
 
 
+def _location(module: ModuleType | None) -> str:
+    """Return a package's folder or a module's file, or nothing for a built-in module."""
+    return next(iter(getattr(module, "__path__", ())), getattr(module, "__file__", None) or "")
+
+
 def _note_module(name: str) -> None:
-    file = getattr(sys.modules.get(name), "__file__", None)
+    """Remember a top-level module unless it is installed, and likewise those that it imports."""
+    place = _location(sys.modules.get(name))
     libraries = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
-    if file and name not in ("__main__", "mlhl") and not file.startswith(libraries):
-        _own[name] = sys.modules[name]
+    if not place or place.startswith(libraries) or name in ("__main__", "mlhl", "search"):
+        return
+    if _own.get(name) is sys.modules[name]:
+        return
+    _own[name] = sys.modules[name]
+    for full_name, module in list(sys.modules.items()):
+        if full_name.partition(".")[0] == name:
+            for imported in _imports(getattr(module, "__file__", None) or ""):
+                _note_module(imported.partition(".")[0])
+
+
+def _imports(file: str) -> Iterator[str]:
+    """Yield the absolute imports of a source file."""
+    if not file.endswith(".py"):
+        return
+    for node in ast.walk(ast.parse(Path(file).read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module

@@ -12,10 +12,12 @@ import threading
 import time
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, cast
 from urllib.parse import urlsplit
+
+import joblib
 
 import mlhl
 from mlhl.errors import InputError
@@ -29,13 +31,14 @@ with environment(RAY_ENABLE_UV_RUN_RUNTIME_ENV="0"):
     import ray
     import ray.cloudpickle
     import ray.exceptions
-    from ray._private import ray_constants
+    from ray._private import ray_constants, services
 
 __all__ = ["RayBackend", "connect"]
 
 #: How often Ray reruns a stage whose worker or node died, or whose result was lost with one.
 RETRIES = 3
 SECONDS_WITHOUT_CPUS = 120
+_DASHBOARD_PORT = 8265
 
 
 class RayBackend:
@@ -59,10 +62,7 @@ class RayBackend:
             if self._slots:
                 self._had_cpus = now
             elif any(cpus) or now - self._had_cpus > SECONDS_WITHOUT_CPUS:
-                raise InputError(
-                    f"Each task asks for {self._cpus} CPUs, but the largest Ray node has "
-                    f"{max(cpus, default=0)}. Lower cpus_per_task, or add a node with more CPUs."
-                )
+                raise _too_few_cpus(self._cpus, max(cpus, default=0))
         return min(self._slots, self._workers or self._slots)
 
     def put(self, value: Any) -> Any:
@@ -96,6 +96,13 @@ class RayBackend:
         ray.cancel(task, force=True)
 
 
+def _too_few_cpus(asked: int, largest: int) -> InputError:
+    return InputError(
+        f"Each task asks for {asked} CPUs, but the largest Ray node has {largest}. Lower "
+        "cpus_per_task, or use a node with more CPUs."
+    )
+
+
 @contextmanager
 def _as_stage_error() -> Iterator[None]:
     try:
@@ -114,34 +121,40 @@ def connect(workers: int | None, address: str | None, cpus_per_task: int) -> Ite
         yield RayBackend(workers, cpus_per_task)
         return
     # `ray job submit` tells its command where the cluster is through this variable.
-    address = address or os.environ.get("RAY_ADDRESS")
-    try:
+    if address in (None, "", "auto"):
+        address = os.environ.get("RAY_ADDRESS") or address
+    if not address and cpus_per_task > joblib.cpu_count():
+        raise _too_few_cpus(cpus_per_task, joblib.cpu_count())
+    with ExitStack() as stack:
+        # Ray's sockets lie deep in this folder, and a socket's whole path must fit in 103 bytes.
+        parent = None if len(tempfile.gettempdir()) < 20 else "/tmp"
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="mlhl-", dir=parent))
+        stack.callback(ray.shutdown, wait_for_processes=True)
         with _own_sigterm_handler(), warnings.catch_warnings(action="ignore"):
             if address:
                 _join(address)
             else:
-                _start(workers * cpus_per_task if workers else None)
+                _start(workers * cpus_per_task if workers else None, scratch)
         yield RayBackend(workers, cpus_per_task)
-    finally:
-        ray.shutdown()
 
 
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
 
 
-def _start(cpus: int | None) -> None:
+def _start(cpus: int | None, scratch: str) -> None:
     """Start a Ray that listens on loopback only and calls no outside address."""
     with environment(
         RAY_USAGE_STATS_ENABLED="0",
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
         HOME=_private_home().name,
+        no_grpc_proxy="127.0.0.1",  # Or Ray's processes would reach each other through a proxy.
         # Ray's processes inherit these. Keep packages and compiled kernels where they were.
         PYTHONUSERBASE=site.getuserbase(),
         XDG_CACHE_HOME=os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
     ):
         # This process read the loopback switch when Ray was imported, perhaps by the caller.
         ray_constants.ENABLE_RAY_CLUSTER = False
-        ray.init(address="local", num_cpus=cpus, include_dashboard=False, **_QUIET)
+        ray.init("local", num_cpus=cpus, include_dashboard=False, _temp_dir=scratch, **_QUIET)
 
 
 @functools.cache
@@ -153,13 +166,15 @@ def _private_home() -> tempfile.TemporaryDirectory[str]:
     home = tempfile.TemporaryDirectory(prefix="mlhl-ray-")
     Path(home.name, "ray_bootstrap_config.yaml").write_text("{}\n")
     # Ray would make a token itself, and announce it on the screen.
-    Path(home.name, ".ray").mkdir()
-    Path(home.name, ".ray", "auth_token").write_text(secrets.token_hex(32))
+    token = Path(home.name, ".ray", "auth_token")
+    token.parent.mkdir(mode=0o700)
+    token.touch(mode=0o600)
+    token.write_text(secrets.token_hex(32))
     return home
 
 
 def _join(address: str) -> None:
-    _check_reachable(address)
+    _check_address(address)
     ray_constants.ENABLE_RAY_CLUSTER = True
     shipped = {"py_modules": [mlhl], "excludes": ["__pycache__"]}
     try:
@@ -172,25 +187,32 @@ def _join(address: str) -> None:
             "token, set RAY_AUTH_MODE=disabled."
         ) from error
     except (ConnectionError, RuntimeError, ValueError) as error:
-        mismatch = "version mismatch" in str(error).lower()
+        cause = str(error.__cause__ or error).strip()
+        mismatch = "version mismatch" in cause.lower()
         fix = "Use the cluster's versions of Ray and Python here." if mismatch else _HEAD_ADDRESS
-        raise InputError(f"Cannot join the Ray cluster at {address}: {error}\n{fix}") from error
+        raise InputError(f"Cannot join the Ray cluster at {address}: {cause}\n{fix}") from error
 
 
-_HEAD_ADDRESS = "Give the head node's HOST:PORT, or 'auto', on one of the cluster's nodes."
+_HEAD_ADDRESS = (
+    "Run on one of the cluster's nodes with the head node's HOST:PORT (usually port 6379) or "
+    "'auto'. From any other machine, send the command with `ray job submit`."
+)
 
 
-def _check_reachable(address: str) -> None:
+def _check_address(address: str) -> None:
     """Fail at once where Ray would go on trying for minutes."""
-    if address == "auto":
-        return
-    try:
-        head = urlsplit(address if "://" in address else f"//{address}")
-        socket.create_connection((head.hostname, head.port or 0), timeout=10).close()
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"No Ray cluster answers at {address}: {error}. {_HEAD_ADDRESS}"
-        ) from error
+    if address != "auto":
+        try:
+            head = urlsplit(f"//{address}")
+            if "://" in address or head.port in (None, _DASHBOARD_PORT):
+                raise ValueError("it is not the address of a head node")
+            socket.create_connection((head.hostname, head.port or 0), timeout=10).close()
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Ray cluster answers at {address}: {error}. {_HEAD_ADDRESS}"
+            ) from error
+    if not services.find_node_ids():
+        raise InputError(f"No Ray node runs on this machine. {_HEAD_ADDRESS}")
 
 
 @contextmanager

@@ -1,0 +1,161 @@
+"""How busy does one driver keep its workers?
+
+The planner, scheduler, scoring, result folder, Optuna study, MLflow mirror and Ray are the real
+ones, over the default space. Only the stages are stand-ins: each sleeps in a Ray worker and hands
+back a result that was computed beforehand, so a small machine can hold many workers.
+
+    python benchmarks/utilisation.py --workers 64 --stage-seconds 1 0.5 0.25
+"""
+
+import argparse
+import contextlib
+import pickle
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import make_multilabel_classification
+
+from mlhl.stages import Receipt, Stage
+from search.backend import LocalBackend
+from search.budget import Budget
+from search.config import SearchConfig
+from search.executor import Executor
+from search.folder import Folder, read_json
+from search.optuna_backend import StoredStudy
+from search.ray_backend import RayBackend, connect, ray
+from search.scheduler import Scheduler
+from search.setup import Setup
+from search.tracking.uploader import Uploader
+from search.workbench import Workbench
+
+
+@ray.remote(num_cpus=1, num_returns=2)
+def sleep(seconds, result, *_):
+    """Stand in for a stage. Its result stays pickled, so the worker need not import mlhl."""
+    start = time.time()
+    time.sleep(seconds)
+    return (start, time.time()), result
+
+
+class SleepingBackend(RayBackend):
+    """Runs `sleep` in place of every stage, and keeps when each began and ended."""
+
+    def __init__(self, workers, seconds, results):
+        super().__init__(workers, cpus_per_task=1)
+        self.spans = []
+        self._seconds, self._results = seconds, results
+        self._rng = np.random.default_rng(0)
+
+    def put(self, value):
+        return super().put(pickle.dumps(value))
+
+    def get(self, handle):
+        value = pickle.loads(super().get(handle))
+        if isinstance(value, np.ndarray):  # Fits must differ, or the planner has nothing to learn.
+            return 0.7 * value + 0.3 * self._rng.random(value.shape)
+        return value
+
+    def start(self, stage, inputs):
+        result = self._results.get(kind(stage))
+        span, value = sleep.remote(self._seconds, result, pickle.dumps(stage.params), *inputs)
+        self._values[span] = value
+        return span
+
+    def collect(self, task):
+        start, end = ray.get(task)
+        self.spans.append((start, end))
+        return Receipt(end - start, 0, ""), self._values.pop(task)
+
+    def cancel(self, task):
+        ray.get(task)  # Ray would kill the worker, which the next measurement needs.
+
+
+def kind(stage: Stage):
+    """Return a stage's function, measures and fold, which decide the shape of its result."""
+    first = stage
+    while "fold" not in first.params:
+        first = first.inputs[0]
+    return stage.function.__name__, tuple(stage.params.get("measures", ())), first.params["fold"]
+
+
+def real_results(config):
+    """Return the pickled results of one real fit and one real graph, by `kind`."""
+    setup, executor = Setup.new(config), Executor(LocalBackend())
+    bench = Workbench(setup, Folder("unused"), executor)
+    params = setup.space.start("br-nb", {}) | setup.space.cheap_start({"graph": "knn"})
+    stages = bench.paths.low_level(params) + bench.graph_stages(params)
+    return {kind(stage): pickle.dumps(value) for stage, value in executor.as_completed(stages)}
+
+
+def measure(config, backend, warm_up, window):
+    """Search for a while, and return the table's cells for the time after ``warm_up``."""
+    setup, folder = Setup.new(config), Folder(tempfile.mkdtemp(dir="."))
+    setup.save(folder)
+    study = StoredStudy(setup.id, setup.space, maximize=True, file=folder.study, url=config.storage)
+    with Uploader(folder, enabled=True):
+        while not folder.tracking.exists():
+            time.sleep(0.1)
+        budget = Budget(config, time.monotonic())
+        scheduler = Scheduler(Workbench(setup, folder, Executor(backend)), budget)
+        begin, cpu = time.time() + warm_up, time.thread_time()
+        end = begin + window
+
+        def on_progress():
+            study.catch_up(scheduler.trials)
+            # Stages that are running when the window closes must end, to be counted.
+            budget.interrupted = bool(backend.spans) and backend.spans[-1][0] > end
+
+        scheduler.run(lambda: 0.0, on_progress)
+        load = (time.thread_time() - cpu) / budget.elapsed
+        behind = len(scheduler.trials) - read_json(folder.tracking)["trials"]
+    assert all(trial.score is not None for trial in scheduler.trials)
+    busy = np.diff(np.clip(backend.spans, begin, end)).sum() / (window * backend.slots())
+    stages = sum(begin <= ended < end for _, ended in backend.spans)
+    trials = sum(begin <= trial.timestamp < end for trial in scheduler.trials)
+    return f"{busy:.1%} | {stages / window:.0f} | {trials / window:.1f} | {load:.0%} | {behind}"
+
+
+def write_data(path, rows, labels):
+    X, Y = make_multilabel_classification(rows, 20, n_classes=labels, random_state=0)
+    table = pd.DataFrame(X).add_prefix("x").join(pd.DataFrame(Y).add_prefix("y"))
+    table.to_csv(path, index=False)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--workers", type=int, default=64)
+    parser.add_argument("--stage-seconds", type=float, nargs="+", default=[1.0])
+    parser.add_argument("--budgets", nargs="+", choices=["time", "trials"], default=["time"])
+    parser.add_argument("--rows", type=int, default=1000)
+    parser.add_argument("--labels", type=int, default=10)
+    parser.add_argument("--warm-up", type=float, default=5.0, help="seconds that are not counted")
+    parser.add_argument("--window", type=float, default=20.0, help="seconds that are counted")
+    args = parser.parse_args()
+    budgets = {"time": {"time": "1h"}, "trials": {"trials": 10**6}}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        contextlib.chdir(scratch),
+        connect(args.workers, None, cpus_per_task=1),
+    ):
+        write_data(Path("data.csv"), args.rows, args.labels)
+        data = {"data": "data.csv", "labels": "y*"}
+        results = real_results(SearchConfig(**data))
+        while True:  # Until every worker has started, so that all of these overlap.
+            spans = ray.get([sleep.remote(1, None)[0] for _ in range(args.workers)])
+            if max(start for start, _ in spans) < min(end for _, end in spans):
+                break
+        print("| Workers | Stage | Budget | Busy | Stages/s | Trials/s | Driver CPU | MLflow lag |")
+        print("|---|---|---|---|---|---|---|---|")
+        for seconds in args.stage_seconds:
+            for budget in args.budgets:
+                backend = SleepingBackend(args.workers, seconds, results)
+                config = SearchConfig(**data, **budgets[budget])
+                cells = measure(config, backend, args.warm_up, args.window)
+                print(f"| {args.workers} | {seconds:g} s | {budget} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

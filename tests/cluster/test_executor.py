@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+
+from mlhl.stages import Stage
+from search.backend import LocalBackend, StageError
+from search.executor import Executor
+
+calls = []
+
+
+def step(*inputs, name, size=1):
+    calls.append(name)
+    return np.full(size, 1 + sum(each[0] for each in inputs), dtype=np.uint8)
+
+
+def fails_once():
+    calls.append("flaky")
+    if calls.count("flaky") == 1:
+        raise OSError("not yet")
+    return [0]
+
+
+@pytest.fixture
+def executor():
+    calls.clear()
+    return Executor(LocalBackend(), cache_bytes=25_000)
+
+
+def finish(executor, *jobs):
+    while not all(job.ended for job in jobs):
+        executor.advance(1)
+
+
+def test_equal_stages_run_once(executor):
+    def diamond():
+        sides = [Stage(step, Stage(step, name="root"), name=name) for name in ("left", "right")]
+        return Stage(step, *sides, name="top")
+
+    assert executor.compute([diamond(), diamond()]) == [5, 5]
+    assert executor.compute([diamond()]) == [5]
+    assert calls == ["root", "left", "right", "top"]
+    assert executor.hosts.total() == 4
+
+
+def test_a_failure_reaches_what_follows_and_is_not_cached(executor):
+    stage = Stage(step, Stage(fails_once), name="after")
+    with pytest.raises(StageError, match="OSError: not yet") as raised:
+        executor.compute([stage])
+    assert "in fails_once" in raised.value.details
+    assert executor.compute([stage]) == [1]
+    assert calls == ["flaky", "flaky", "after"]
+
+
+def test_a_failure_leaves_other_jobs_alone(executor):
+    shared = Stage(step, name="shared")
+    bad = executor.submit([Stage(step, Stage(fails_once), shared, name="bad")])
+    good = executor.submit([Stage(step, shared, name="good")])
+    finish(executor, bad, good)
+    assert bad.error
+    assert executor.results(good) == [2]
+
+
+def test_the_least_recently_used_result_is_evicted(executor):
+    for name in "abacab":  # Two fit in the cache.
+        executor.compute([Stage(step, name=name, size=10_000)])
+    assert calls == list("abcb")
+
+
+def test_held_results_and_constants_outlast_the_bound(executor):
+    constant = executor.constant("data", np.ones(50_000, dtype=np.uint8))
+    large = Stage(step, constant, name="large", size=50_000)
+    job = executor.submit([large])
+    executor.compute([large])
+    executor.compute([Stage(step, large, name="user")])
+    assert calls == ["large", "user"]
+    executor.release(job)
+    assert executor.compute([large])[0][0] == 2
+    assert calls == ["large", "user", "large"]
+
+
+def test_urgent_jobs_overtake_with_their_inputs(executor):
+    jobs = [
+        executor.submit([Stage(step, name="late")], priority=2),
+        executor.submit([Stage(step, name="later")], priority=2),
+        executor.submit([Stage(step, Stage(step, name="input"), name="urgent")], priority=1),
+    ]
+    finish(executor, *jobs)
+    assert calls == ["input", "urgent", "late", "later"]
+
+
+def test_release_cancels_only_what_no_other_job_needs(executor):
+    shared = Stage(step, name="shared")
+    dropped = Stage(step, Stage(step, name="own"), shared, name="dropped")
+    job, kept = executor.submit([dropped]), executor.submit([Stage(step, shared, name="kept")])
+    executor.advance(0)  # "own" takes the slot.
+    executor.release(job)
+    finish(executor, kept)
+    assert calls == ["shared", "kept"]
+    assert executor.compute([dropped]) == [3]
+
+
+def test_a_job_that_is_given_up_ends_with_that_error(executor):
+    job = executor.submit([Stage(step, name="slow")])
+    executor.fail(job, StageError("too slow"))
+    executor.advance(1)
+    with pytest.raises(StageError, match="too slow"):
+        executor.results(job)
+    assert calls == []

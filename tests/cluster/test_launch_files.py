@@ -1,0 +1,30 @@
+import argparse
+import json
+import shlex
+from importlib import metadata
+from pathlib import Path
+
+import jsonschema
+import yaml
+
+from search.commands import search
+
+CONFIGS = Path(__file__).parents[2] / "configs" / "cluster"
+
+
+def test_the_launcher_file_fits_rays_schema():
+    schema = metadata.distribution("ray").locate_file("ray/autoscaler/ray-schema.json")
+    launcher = yaml.safe_load((CONFIGS / "launcher.yaml").read_text())
+    jsonschema.validate(launcher, json.loads(schema.read_text()))
+    assert launcher["min_workers"] == len(launcher["provider"]["worker_ips"])
+
+
+def test_the_ray_job_runs_a_valid_command_that_writes_to_its_volume():
+    job = yaml.safe_load((CONFIGS / "rayjob.yaml").read_text())["spec"]
+    program, command, *arguments = shlex.split(job["entrypoint"])
+    assert (program, command) == ("mlhl", "search")
+    search.add_arguments(parser := argparse.ArgumentParser())
+    [head] = job["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]["containers"]
+    assert Path(parser.parse_args(arguments).out).is_relative_to(
+        head["volumeMounts"][0]["mountPath"]
+    )

@@ -1,0 +1,174 @@
+"""A search against a real MLflow server and a real PostgreSQL, both on loopback."""
+
+import json
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import optuna
+import pytest
+from cluster.hosts import until
+
+from search.cli import main
+from search.folder import Folder
+from search.tracking import OFFLINE, client
+
+psycopg = pytest.importorskip("psycopg", reason="needs the cluster extra")
+
+PASSWORD = f"pw{secrets.token_hex(8)}"
+CONFIG = "{data: data.csv, labels: y*, workers: 0, space: {low_level: [br-nb], rule: tau, tau: [0.2, 0.3, 0.4, 0.5, 0.6, 0.7], graph: none}}"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def succeeds(*command):
+    return subprocess.run(command, capture_output=True).returncode == 0
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def serving(command, ready, stop, **options):
+    with subprocess.Popen(command, start_new_session=True, **options) as server:
+        try:
+            until(lambda: ready() or server.poll() is not None)
+            assert server.poll() is None
+            yield
+        finally:
+            os.killpg(server.pid, stop)
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    """The URL of a database that asks for its password."""
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
+    if programs is None:
+        pytest.skip("needs Debian's postgresql package")
+    user = {"user": "nobody"} if os.geteuid() == 0 else {}  # PostgreSQL refuses root.
+    with tempfile.TemporaryDirectory() as home:
+        Path(home).chmod(0o777)
+        Path(home, "password").write_text(PASSWORD)
+        options = ["--username=mlhl", "--pwfile=password", "--auth=scram-sha-256", "--no-sync"]
+        initdb = [programs / "initdb", "--pgdata=data", "--encoding=UTF8", "--no-locale", *options]
+        subprocess.run(initdb, cwd=home, check=True, **user)
+        port = str(free_port())
+        where = ["-h", "127.0.0.1", "-p", port]
+        with serving(
+            [programs / "postgres", "-D", "data", "-k", "", *where],
+            lambda: succeeds(programs / "pg_isready", *where),
+            signal.SIGINT,
+            cwd=home,
+            **user,
+        ):
+            yield f"postgresql+psycopg://mlhl:{PASSWORD}@127.0.0.1:{port}/postgres"
+
+
+@pytest.fixture(scope="module")
+def mlflow_server(tmp_path_factory):
+    """The URL of a server that proxies artifacts, and the folder of all that it stores."""
+    home, port = tmp_path_factory.mktemp("mlflow"), free_port()
+    command = [sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", f"--port={port}"]
+    command += ["--backend-store-uri=sqlite:///store.db", "--artifacts-destination=artifacts"]
+    with (
+        (home / "server.log").open("w") as log,
+        serving(
+            [*command, "--workers=1"],
+            lambda: listens(port),
+            signal.SIGKILL,
+            cwd=home,
+            env=os.environ | OFFLINE | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+            stdout=log,
+            stderr=log,
+        ),
+    ):
+        yield f"http://mlhl:{PASSWORD}@127.0.0.1:{port}", home
+
+
+@pytest.fixture
+def search(folder, monkeypatch, capfd):
+    """Run ``mlhl search`` in ``folder``, check that no password shows, and return its output."""
+    monkeypatch.chdir(folder)
+
+    def run(*arguments, tracking=False, status=0):
+        (folder / "small.yaml").write_text(f"{CONFIG[:-1]}, tracking: {tracking}}}")
+        assert main(["search", "small.yaml", "--out=out", *arguments]) == status
+        printed = "".join(capfd.readouterr())
+        assert PASSWORD not in printed
+        assert holding_password(folder) == []
+        return printed
+
+    return run
+
+
+def holding_password(folder):
+    files = (file for file in folder.rglob("*") if file.is_file())
+    return [file for file in files if PASSWORD.encode() in file.read_bytes()]
+
+
+def stored_scores(folder, url):
+    name = f"mlhl-{json.loads((folder / 'out' / 'search.json').read_text())['id']}"
+    return [trial.value for trial in optuna.load_study(study_name=name, storage=url).trials]
+
+
+def test_both_stores_get_every_trial_and_no_password(
+    search, folder, postgres, mlflow_server, monkeypatch
+):
+    url, home = mlflow_server
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
+    search("--trials=4", f"--storage={postgres}", tracking=True)
+    search("--trials=6", f"--storage={postgres}", "--resume", tracking=True)
+
+    scores = [trial.score for trial in Folder(folder / "out").trials()]
+    assert len(scores) == 6
+    assert stored_scores(folder, postgres) == pytest.approx(scores)
+    parent = (
+        client().get_run(json.loads((folder / "out" / "result.json").read_text())["run_id"]).info
+    )
+    assert parent.status == "FINISHED"
+    assert parent.artifact_uri.startswith("mlflow-artifacts:")
+    query = f"tags.`mlflow.parentRunId` = '{parent.run_id}'"
+    children = client().search_runs([parent.experiment_id], query, order_by=["metrics.trial"])
+    assert [run.data.metrics["cv_score"] for run in children] == pytest.approx(scores)
+    assert {"report.html", "MLmodel"} <= {file.name for file in (home / "artifacts").rglob("*")}
+    assert not (folder / "mlflow.db").exists()
+    assert holding_password(home) == []
+
+
+def test_a_database_that_fails_mid_search_catches_up_on_resume(search, folder, postgres):
+    search("--trials=2", f"--storage={postgres}")
+    with psycopg.connect(postgres.replace("+psycopg", ""), autocommit=True) as database:
+        database.execute("ALTER TABLE trials ADD CONSTRAINT broken CHECK (number < 3) NOT VALID")
+        printed = search("--trials=5", f"--storage={postgres}", "--resume")
+        database.execute("ALTER TABLE trials DROP CONSTRAINT broken")
+    assert "The Optuna study is incomplete" in printed
+    assert len(stored_scores(folder, postgres)) == 3
+    search("--trials=5", f"--storage={postgres}", "--resume")
+    assert len(stored_scores(folder, postgres)) == 5
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("mlhl:", "mlhl:wrong", "password authentication failed"),
+        ("/postgres", "/absent", 'database "absent" does not exist'),
+        ("+psycopg", "+absent", "postgresql+psycopg://"),
+        ("postgresql+psycopg://", "", "Begin the study storage"),
+        ("mlhl:", "mlhl:at@", "%40"),
+    ],
+)
+def test_a_wrong_storage_url_is_refused_without_its_password(
+    search, postgres, right, wrong, message
+):
+    assert message in search("--trials=2", f"--storage={postgres.replace(right, wrong)}", status=2)
