@@ -131,10 +131,14 @@ def _spikey(wrap: Wrapper) -> Factory:
         pca: bool = True,
         n_components: int | None = None,
     ) -> Estimator:
-        model = wrap(SpikeyClassifier(code=code, pca=False))
+        # A chain appends labels to the axes, and a cap in the classifier could drop those.
+        on_axes = pca and wrap is ClassifierChain
+        cap = None if on_axes else n_components
+        model = wrap(SpikeyClassifier(code=code, pca=False, n_components=cap))
         if not pca:
             return model
-        return Pipeline([("axes", PrincipalAxes(n_components=n_components)), ("model", model)])
+        axes = PrincipalAxes(n_components=n_components if on_axes else None)
+        return Pipeline([("axes", axes), ("model", model)])
 
     return factory
 

@@ -94,17 +94,21 @@ def test_cached_scores_equal_those_of_fits_from_scratch(tmp_path):
 
 
 def test_a_blend_wins_where_models_know_different_things(tmp_path):
-    outcome = search(tmp_path / "blend", dataset(), trials=30, holdout=0, metric="log_loss")
-    result = outcome.result
-    assert result["best_params"]["low_level"] == "blend"
-    assert sum(member["weight"] for member in result["ensemble"]["members"]) == pytest.approx(1)
-    single = search(
-        tmp_path / "single", dataset(), trials=30, holdout=0, metric="log_loss", ensemble=False
-    )
+    rows = np.random.default_rng(0).normal(size=(500, 6))
+    labels = rows[:, :3] + 2 * rows[:, 3:4] * rows[:, 4:5] > 0  # A plane, and a saddle.
+    models = {"br-logistic": {"C": 1}, "mlknn": {"n_neighbors": 5, "distance": "euclidean"}}
+    space = {"low_level": models, "scaling": "none", "lam": 0}
+    settings = {"rows": dataset(rows, labels), "space": space, "holdout": 0, "metric": "log_loss"}
+    blended = search(tmp_path / "blend", **settings)
+    single = search(tmp_path / "single", ensemble=False, **settings)
+    members = blended.result["ensemble"]["members"]
+    assert {member["params"]["low_level"] for member in members} == set(models)
+    assert sum(member["weight"] for member in members) == pytest.approx(1)
     assert single.result["ensemble"] is None
-    assert result["cv_score"] < single.result["cv_score"] == min(t.score for t in single.trials)
-    from_scratch = clone(outcome.estimator).fit(X, Y).predict_proba(X)
-    np.testing.assert_allclose(from_scratch, outcome.estimator.predict_proba(X), atol=0.15)
+    best_trial = min(trial.score for trial in single.trials)
+    assert blended.result["cv_score"] < single.result["cv_score"] == best_trial
+    from_scratch = clone(blended.estimator).fit(rows, labels).predict_proba(rows)
+    np.testing.assert_allclose(from_scratch, blended.estimator.predict_proba(rows), atol=1e-12)
 
 
 def test_a_blends_score_equals_that_of_fits_from_scratch(tmp_path, monkeypatch):
