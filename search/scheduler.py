@@ -21,6 +21,8 @@ __all__ = ["Scheduler"]
 FAILURES_TO_STOP = 8
 _PENDING_PER_FIT = 8
 _TICK = 0.1
+#: A new worker's start counts as its first stage's time, so for this long nothing is stopped.
+WORKER_START_SECONDS = 10.0
 
 
 @dataclass(eq=False)
@@ -59,6 +61,8 @@ class Scheduler:
         #: What each fit took, until its first trial is charged with it.
         self._fit_seconds = {each["fit"]: each["seconds"] for each in bench.folder.named("fitted")}
         self._fit_errors: dict[str, StageError] = {}
+        #: When a worker may last have been replaced.
+        self._new_worker = time.monotonic()
         self._cut_off = self._replay()
 
     def run(self, reserve: Callable[[], float], progress: Callable[[], None]) -> None:
@@ -66,6 +70,7 @@ class Scheduler:
         try:
             self._refill(0)
             while self._pending and not self._must_stop(kept := reserve()):
+                self._stop_overdue()
                 self._store_fits()
                 if ready := self._next_ready():
                     self._end(ready)
@@ -75,7 +80,7 @@ class Scheduler:
                     self._executor.advance(_TICK)
                 progress()
         finally:
-            for job in (*self._fitting.values(), *(each.graphs for each in self._pending)):
+            for job in self._jobs():
                 self._executor.release(job)
         if self.planner.best is None:
             if self._budget.interrupted:
@@ -142,25 +147,32 @@ class Scheduler:
         )
 
     def _store_fits(self) -> None:
-        """Save the fits that have ended, and stop whatever is over the time limit."""
-        limit = self._budget.trial_limit(self._executor.backend.slots())
+        """Save the fits that have ended."""
         for fit, job in list(self._fitting.items()):
-            if not job.ended and job.seconds <= limit:
+            if not job.ended:
                 continue
             try:
-                if not job.ended:
-                    raise _too_slow(limit)
                 self._bench.folder.save_fit(
                     fit, self._bench.scorer.join(self._executor.results(job))
                 )
                 self._bench.folder.append("fitted", fit=fit, seconds=job.seconds)
             except StageError as error:
-                self._fit_errors[fit] = error
+                self._fit_errors[fit], self._new_worker = error, time.monotonic()
             self._fit_seconds[fit] = job.seconds
             self._executor.release(self._fitting.pop(fit))
-        for pending in self._pending:
-            if not pending.graphs.ended and pending.graphs.seconds > limit:
-                self._executor.fail(pending.graphs, _too_slow(limit))
+
+    def _stop_overdue(self) -> None:
+        if time.monotonic() - self._new_worker < WORKER_START_SECONDS:
+            return
+        limit = self._budget.trial_limit(self._executor.backend.slots())
+        for job in self._jobs():
+            if not job.ended and job.seconds > limit:
+                cause = f"Timeout: stopped after {limit:.3g} s of work. Raise trial_time for more."
+                self._executor.fail(job, StageError(cause))
+                self._new_worker = time.monotonic()
+
+    def _jobs(self) -> list[Job]:
+        return [*self._fitting.values(), *(each.graphs for each in self._pending)]
 
     def _next_ready(self) -> _Pending | None:
         for pending in self._pending if self._budget.timed else self._pending[:1]:
@@ -214,9 +226,3 @@ class Scheduler:
             "details": redact(error.details),
             "fit_failed": fit in self._fit_errors,
         }
-
-
-def _too_slow(limit: float) -> StageError:
-    return StageError(
-        f"Timeout: stopped after {limit:.3g} s of work. Raise trial_time to allow more."
-    )

@@ -14,6 +14,7 @@ from filelock import FileLock
 from search.credentials import redact
 from search.folder import Folder, read_json, write_json
 from search.tracking import client, experiment_id, log_values
+from search.tracking.models import log_model
 from search.trial import Trial
 
 #: The mirror retries by itself, and must not keep the end of a search waiting.
@@ -48,23 +49,20 @@ class Mirror:
     def close(self, status: str) -> None:
         """End the parent run; that of a finished search with its scores, files and model."""
         self._open()
-        if self._state["status"] == status:
+        run_id, folder, store = self._state["run_id"], self._folder, client()
+        # First, so that an upload which fails or is cut off leaves no run running.
+        store.set_terminated(run_id, status)
+        if status != "FINISHED":
             return
-        run_id, folder = self._state["run_id"], self._folder
-        if status == "FINISHED":
-            from search.tracking.models import log_model
-
-            result = read_json(folder.result)
-            best = {f"best.{name}": value for name, value in result["best_params"].items()}
-            metrics = {f"test_{name}": value for name, value in (result["test"] or {}).items()}
-            metrics |= {"cv_score": result["cv_score"], "trials": sum(result["trials"].values())}
-            log_values(run_id, metrics=metrics, tags=best)
-            client().log_dict(run_id, result | {"run_id": run_id}, "result.json")
-            for name in ("report.html", "trials.csv"):
-                client().log_artifact(run_id, str(folder.path / name))
-            log_model(run_id, folder.model)
-        client().set_terminated(run_id, status)
-        self._save(status=status)
+        result = read_json(folder.result)
+        best = {f"best.{name}": value for name, value in result["best_params"].items()}
+        metrics = {f"test_{name}": value for name, value in (result["test"] or {}).items()}
+        metrics |= {"cv_score": result["cv_score"], "trials": sum(result["trials"].values())}
+        log_values(run_id, metrics=metrics, tags=best)
+        store.log_dict(run_id, result | {"run_id": run_id}, "result.json")
+        for name in ("search.json", "report.html", "trials.csv"):
+            store.log_artifact(run_id, str(folder.path / name))
+        log_model(run_id, folder.model)
 
     def stumble(self, error: Exception) -> None:
         """Note a failure. The next `follow` first checks what reached the store."""
@@ -82,7 +80,7 @@ class Mirror:
             run_id = store.create_run(experiment, run_name=settings["name"], tags=tags).info.run_id
         if run_id != self._state.get("run_id"):
             self._state, self._offset = {"run_id": run_id, "trials": 0}, 0
-        self._save(status="RUNNING")
+        self._save()
         store.update_run(run_id, status="RUNNING")
         data, identity = settings["data"], settings["identity"]
         params = {name: identity[name] for name in ("sampler", "seed", "folds")}
@@ -93,7 +91,6 @@ class Mirror:
         tags["mlhl.folder"] = self._folder.path
         logged = store.get_run(run_id).data.params
         log_values(run_id, params={k: v for k, v in params.items() if k not in logged}, tags=tags)
-        store.log_dict(run_id, settings, "search.json")
         self._experiment = experiment
 
     def _log_trial(self, trial: Trial) -> None:

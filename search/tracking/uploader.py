@@ -63,7 +63,7 @@ class Uploader:
         missing = []
         if trials := n_trials - state.get("trials", 0):
             missing.append(f"{trials} of {n_trials} trials")
-        if not (ended and state.get("status") == "FINISHED"):
+        if not ended:
             missing.append("the scores and the model")
         if missing:
             cause = state.get("error") or "the store was too slow"
