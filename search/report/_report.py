@@ -11,7 +11,7 @@ from mlhl.metrics import METRICS, greater_is_better, score_all
 from search.report._bootstrap import central_interval, draw_weights, resampled_scores
 from search.report._figures import graph_drawing, progress_chart, surface_chart
 from search.report._findings import Findings
-from search.report._words import describe_winner, format_value
+from search.report._words import describe_low_level, describe_winner, format_value
 from search.report.page import render_page
 
 _MAX_GRAPHS = 12
@@ -31,6 +31,7 @@ def write_report(path: str | Path, findings: Findings) -> None:
     result, trials, surface = findings.result, findings.trials, findings.surface
     metric, params = result["metric"], result["best_params"]
     complete = trials[trials["state"] == "complete"]
+    members = result["ensemble"]["members"] if result["ensemble"] else []
     page = render_page(
         "search.report",
         "report.html",
@@ -43,6 +44,7 @@ def write_report(path: str | Path, findings: Findings) -> None:
         notes=findings.notes,
         winner=describe_winner(result),
         params={name: format_value(value) for name, value in params.items() if name != "members"},
+        members=[(member, describe_low_level(member["params"])) for member in members],
         labels=_labels(findings),
         progress=progress_chart(complete, metric),
         surface=None if surface is None else surface_chart(surface, metric, params),

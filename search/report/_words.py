@@ -1,9 +1,10 @@
 """The winner of a search, in words."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mlhl.recipes import OWN_PREFIX, fit_params
+from mlhl.recipes import OWN_PREFIX, fit_params, weights
 
 _RULES = {
     "tau": "A label is predicted where its score is at least {tau}.",
@@ -29,11 +30,8 @@ def describe_winner(result: Mapping[str, Any]) -> str:
     A label is predicted where its score is at least 0.35.
     """
     params = result["best_params"]
-    if ensemble := result.get("ensemble"):
-        members = [f"{m['weight']:.0%} {_low_level(m['params'])}" for m in ensemble["members"]]
-        model = f"a blend of {len(members)} models: {'; '.join(members)}"
-    else:
-        model = _low_level(params)
+    ensemble = result.get("ensemble")
+    model = _blend(ensemble["members"]) if ensemble else describe_low_level(params)
     rule = _RULES[params["rule"]].format(tau=format_value(params["tau"]))
     return f"The winner is {model}. {_high_level(params)} {rule}"
 
@@ -50,7 +48,17 @@ def _in_brackets(params: Mapping[str, Any]) -> str:
     return f" ({', '.join(listed)})" if listed else ""
 
 
-def _low_level(params: Mapping[str, Any]) -> str:
+def _blend(members: Sequence[Mapping[str, Any]]) -> str:
+    shares: defaultdict[str, float] = defaultdict(float)
+    for member in members:
+        shares[member["params"]["low_level"]] += member["weight"]
+    ranked = sorted(shares, key=shares.__getitem__, reverse=True)
+    listed = ", ".join(f"{shares[name]:.0%} {name}" for name in ranked)
+    return f"a blend of {len(members)} models ({listed})"
+
+
+def describe_low_level(params: Mapping[str, Any]) -> str:
+    """Name a low-level model with its settings."""
     own = fit_params(params)
     name, scaling = own.pop("low_level"), own.pop("scaling", "none")
     return f"{name}{_in_brackets(own)}" + ("" if scaling == "none" else f" with {scaling} scaling")
@@ -60,7 +68,11 @@ def _high_level(params: Mapping[str, Any]) -> str:
     if not params.get("lam"):
         return "It does not use the label graphs (lam = 0)."
     shown = {name: params[name] for name in ("k", "epsilon", "distance") if name in params}
+    measures = weights(params)
+    # The vote needs no graph, so a reader should not credit the network measures with its part.
+    vote = measures["vote"] / sum(measures.values()) if measures.get("vote") else 0
     return (
-        f"The {params['graph']} label graphs{_in_brackets(shown)} supply "
-        f"{100 * params['lam']:.3g}% of each label's score."
+        f"The {params['graph']} label graphs{_in_brackets(shown)} have {100 * params['lam']:.3g}% "
+        "of the weight in each label's score"
+        + (f", and {vote:.0%} of that is the plain vote of the neighbours." if vote else ".")
     )

@@ -41,6 +41,7 @@ def make_findings():
             "cv_score": score(metric, Y_test, *predictions["winner"]),
             "best_params": params | {"rule": "tau"},
             "trials": {"complete": 98, "pruned": 1, "failed": 1, "running": 0},
+            "ensemble": None,
             "seconds": 61.0,
             "seed": 0,
             "n_folds": 5,

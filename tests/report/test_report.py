@@ -73,22 +73,22 @@ def test_large_graphs_are_drawn_in_part(make_findings, text_of):
     assert page.count("160 drawn") == 12
 
 
-def test_blend_is_described_by_its_members():
+def test_blend_is_described_by_its_members(make_findings, text_of):
+    svm = {"low_level": "br-svm", "C": 8.0, "scaling": "standard", "lam": 0.9}
     members = [
-        {"weight": 0.75, "params": {"low_level": "br-svm", "C": 8.0, "scaling": "standard"}},
-        {"weight": 0.25, "params": {"low_level": "forest", "lam": 0.9}},
+        {"trial": 1, "weight": 0.4, "params": {"low_level": "forest"}},
+        {"trial": 2, "weight": 0.35, "params": svm},
+        {"trial": 3, "weight": 0.25, "params": svm | {"C": 1.0}},
     ]
-    params = {
-        "low_level": "blend",
-        "graph": "knn",
-        "k": 5,
-        "lam": 0.2,
-        "tau": 0.4,
-        "rule": "label_set",
-    }
-    words = describe_winner({"best_params": params, "ensemble": {"members": members}})
-    assert "75% br-svm (C = 8) with standard scaling; 25% forest." in words
-    assert "knn label graphs (k = 5) supply 20%" in words
+    params = {"low_level": "blend", "graph": "knn", "k": 5, "lam": 0.2, "tau": 0.4}
+    params |= {"rule": "label_set", "weight_degree": 0.5, "weight_vote": 1.5}
+    findings = make_findings()
+    result = {**findings.result, "best_params": params, "ensemble": {"members": members}}
+    assert ">br-svm (C = 8) with standard scaling<" in text_of(replace(findings, result=result))
+    words = describe_winner(result)
+    assert "a blend of 3 models (60% br-svm, 40% forest)." in words
+    assert "knn label graphs (k = 5) have 20%" in words
+    assert "75% of that is the plain vote" in words
     assert "likeliest of the label sets" in words
 
 
