@@ -1,9 +1,9 @@
 """The error that stands for a user's mistake."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-__all__ = ["InputError", "suggest"]
+__all__ = ["InputError", "check_keys", "suggest"]
 
 
 class InputError(ValueError):
@@ -17,3 +17,10 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return f"Did you mean {nearest[0]!r}?"
     more = ", ..." if len(names) > 25 else ""
     return f"Choose from: {', '.join(names[:25])}{more}."
+
+
+def check_keys(keys: Iterable[object], known: Collection[str], where: str) -> None:
+    """Refuse a key that is not ``known``, naming the nearest that is."""
+    for key in keys:
+        if str(key) not in known:
+            raise InputError(f"Unknown key {key!r} in {where}. {suggest(str(key), known)}")

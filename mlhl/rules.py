@@ -10,8 +10,8 @@ from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from mlhl._base import check_labels
+from mlhl._calibration import apply_sigmoids, fit_sigmoids, log_odds
 from mlhl._typing import Array
-from mlhl.lowlevel._calibration import apply_sigmoids, fit_sigmoids, log_odds
 from mlhl.metrics import from_counts
 from mlhl.sweep import count_at_thresholds
 

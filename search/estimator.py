@@ -13,8 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlhl._base import MetaClassifier, check_labels
 from mlhl._typing import Array, Table
-from mlhl.data import Dataset, Schema, conform
-from mlhl.data._notes import constant_labels
+from mlhl.data import Dataset, Schema, conform, constant_labels
 from mlhl.export import load_model
 from mlhl.metrics import greater_is_better
 from search.config import SearchConfig, validate

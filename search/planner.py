@@ -166,13 +166,12 @@ class Planner:
         """Return a fit's first trials: each rule with no graph, then the best graph so far."""
         cheap = self._space.cheap
         graph = dict(self._best_graph.params) if self._best_graph else {}
-        if "none" in cheap["graph"]:
-            settings = [{"graph": "none", "rule": rule} for rule in cheap["rule"].values]
-            settings += [graph | {"rule": "tau"}] * (
-                len(self.fits) < 2 or self._cheap_is_affordable()
-            )
-        else:
-            settings = [graph | {"rule": rule} for rule in cheap["rule"].values]
+        plain = {"graph": "none"} if "none" in cheap["graph"] else graph
+        settings = [plain | {"rule": rule} for rule in cheap["rule"].values]
+        settings.append(graph | {"rule": "tau"})
+        # On large data even these take seconds, and then only the first fit gets them all.
+        if self.fits and fit_key(fit) != next(iter(self.fits)) and not self._cheap_is_affordable():
+            settings = settings[:1]
         return [self._space.for_sweep(fit | self._space.cheap_start(each)) for each in settings]
 
     def _follow_ups(self, rng: np.random.Generator) -> Iterator[Params]:

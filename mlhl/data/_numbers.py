@@ -81,7 +81,8 @@ def _parse(cells: pa.Array, complain: Complaint) -> Array:
     filled = _where(cells.is_valid())
     refuse(
         filled & ~point & ~comma,
-        "is not a number. Correct or empty the cell, or pass the column to --text or --ignore.",
+        "is not a number. Correct or empty the cell. A search can also take the column as --text "
+        "or --ignore it.",
     )
     only_point, only_comma = point & ~comma, comma & ~point
     if not (only_point | only_comma).any():

@@ -5,14 +5,14 @@ from typing import Self
 import numpy as np
 
 from mlhl._base import MultiLabelClassifier
-from mlhl._typing import Array, Table
-from mlhl.lowlevel._calibration import (
+from mlhl._calibration import (
     apply_sigmoids,
     apply_softmax,
     fit_sigmoids,
     fit_softmax,
     log_odds,
 )
+from mlhl._typing import Array, Table
 from mlhl.lowlevel._inputs import already_checked, check_features
 from mlhl.lowlevel._powerset import label_sets, marginals
 

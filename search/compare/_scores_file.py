@@ -6,9 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mlhl.data._cells import levels
-from mlhl.data._numbers import read_numbers
-from mlhl.data._readers import read_sheet
+from mlhl.data import levels, read_numbers, read_sheet
 from search.compare._scores import REPEATS
 
 

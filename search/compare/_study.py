@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from mlhl.data import NAMED_SETS, is_named
-from mlhl.errors import InputError, suggest
+from mlhl.errors import InputError, check_keys, suggest
 from search.budget import Budget
 from search.compare._comparison import refuse_finished
 from search.compare._outputs import safe_name
@@ -21,7 +21,6 @@ from search.progress import TerminalProgress
 from search.run import conduct
 from search.scoring import Metric
 from search.setup import Setup
-from search.space._domains import check_keys
 
 MAX_SEARCHES = 10_000
 _SOURCES = ("data", "test", "validation")

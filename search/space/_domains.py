@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mlhl.errors import InputError, suggest
+from mlhl.errors import InputError, check_keys
 
 MAX_STEPS = 10_000
 
@@ -103,13 +103,6 @@ def parse_domain(spec: Any, where: str, *, real: bool = False) -> Domain:
     if step:
         high = Range(low, high, step=step).values[-1]
     return Choice((low,)) if low == high else Range(low, high, log, step)
-
-
-def check_keys(spec: Mapping[Any, Any], known: Any, where: str) -> None:
-    """Refuse a key that is not ``known``, naming the nearest that is."""
-    for key in spec:
-        if key not in known:
-            raise InputError(f"Unknown key {key!r} in {where}. {suggest(str(key), known)}")
 
 
 def _plain(spec: Any, where: str) -> Any:

@@ -8,14 +8,14 @@ from typing import Any, Self
 
 from mlhl._typing import Estimator
 from mlhl.data import SCALINGS
-from mlhl.errors import InputError, suggest
+from mlhl.errors import InputError, check_keys, suggest
 from mlhl.graphs import DEFAULT_WEIGHTS, DISTANCES, GRAPHS, INSERTIONS, MEASURES, UNLINKED
 from mlhl.lowlevel import LOW_LEVELS, low_level_defaults
 from mlhl.recipes import OWN_PREFIX, RULES, STRATEGIES, WEIGHT_PREFIX, Params, weights
 from mlhl.spikey import CODES
 from search.plugins import resolve
 from search.space import _defaults
-from search.space._domains import Choice, Domain, Range, check_keys, is_number, parse_domain
+from search.space._domains import Choice, Domain, Range, is_number, parse_domain
 from search.space._shape import Shape
 
 _CHOICES = {
@@ -153,7 +153,7 @@ def own_models(spec: Mapping[str, Any], modules: Path | None) -> dict[str, tuple
             )
         check_keys(given, ("estimator", "strategy", "scaling", *estimator.get_params()), where)
         strategy = given.get("strategy", "br")
-        check_keys({strategy: None}, STRATEGIES, f"{where}.strategy")
+        check_keys([strategy], STRATEGIES, f"{where}.strategy")
         found[name] = resolve(estimator), strategy
     return found
 
@@ -175,7 +175,7 @@ def _models(spec: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
         if not isinstance(each, Mapping):
             raise InputError(f"space.low_level.{name} must map parameters to values; got {each!r}.")
         if "estimator" not in each:
-            check_keys({name: None}, LOW_LEVELS, "space.low_level")
+            check_keys([name], LOW_LEVELS, "space.low_level")
         elif name in (*LOW_LEVELS, "blend"):
             raise InputError(f"{name!r} is a built-in model. Give your estimator another name.")
     return models

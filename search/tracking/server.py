@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mlhl.errors import InputError
 from search.credentials import redact
-from search.tracking import OFFLINE, tracking_uri
+from search.tracking import OFFLINE, client, tracking_uri
 
 __all__ = ["serve"]
 
@@ -29,15 +29,15 @@ def serve(port: int) -> None:
         socket.create_server((_HOST, port)).close()
     except (OSError, OverflowError) as error:
         raise InputError(f"Cannot use port {port}: {error}. Choose another with --port.") from error
-    print(
-        f"The MLflow UI will be at http://{_HOST}:{port} in a moment. Ctrl-C ends it.", flush=True
-    )
+    [newest] = client().search_experiments(max_results=1, order_by=["creation_time DESC"])
+    # MLflow's front page is the one for language models, which lists no runs.
+    page = f"#/experiments/{newest.experiment_id}/runs?workflowType=machine_learning"
+    print(f"Open http://{_HOST}:{port}/{page} in a moment. Ctrl-C ends the UI.", flush=True)
     settings = {
         # Not an argument, where other users of the machine could read a password.
         "MLFLOW_BACKEND_STORE_URI": uri,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-        "MLFLOW_LOGGING_LEVEL": "WARNING",
     }
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]
     command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
-    os.execve(sys.executable, command, OFFLINE | settings | dict(os.environ))
+    os.execve(sys.executable, command, OFFLINE | dict(os.environ) | settings)

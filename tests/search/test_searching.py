@@ -95,7 +95,7 @@ def test_cached_scores_equal_those_of_fits_from_scratch(tmp_path):
 
 def test_a_blend_wins_where_models_know_different_things(tmp_path):
     rows = np.random.default_rng(0).normal(size=(500, 6))
-    labels = rows[:, :3] + 2 * rows[:, 3:4] * rows[:, 4:5] > 0  # A plane, and a saddle.
+    labels = rows[:, :3] + rows[:, 3:4] * rows[:, 4:5] > 0  # A plane, and a saddle.
     models = {"br-logistic": {"C": 1}, "mlknn": {"n_neighbors": 5, "distance": "euclidean"}}
     space = {"low_level": models, "scaling": "none", "lam": 0}
     settings = {"rows": dataset(rows, labels), "space": space, "holdout": 0, "metric": "log_loss"}
