@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import random
 import time
 import uuid
 from contextlib import suppress
@@ -14,6 +15,7 @@ import psutil
 import yaml
 
 from search import cli
+from search.backend import LocalBackend
 from search.config import SearchConfig
 from search.folder import Folder
 from search.run import conduct
@@ -23,6 +25,19 @@ _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
     ["search.run", "search.summary", "search.ray_backend", "mlflow.pyfunc"]
 )
+
+
+class Unpunctual(LocalBackend):
+    """Several workers in this process, whose stages end in a seeded, random order."""
+
+    def __init__(self, workers, seed):
+        self._workers, self._rng = workers, random.Random(seed)
+
+    def slots(self):
+        return self._workers
+
+    def wait(self, tasks, timeout):
+        return [task for task in tasks if self._rng.random() < 0.3]
 
 
 def moods(*names, sharpness=(1.0,)):

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import optuna
 import pytest
-from faults.harness import Command, course, moods, search, write_data
+from faults.harness import Command, Unpunctual, course, moods, search, write_data
 from optuna.storages import journal
 
 from mlhl.errors import InputError
 from mlhl.export import load_model
 from search import cli
+from search.executor import Executor
 from search.folder import Folder
 from search.progress import Progress
 
@@ -42,9 +43,10 @@ def study_size(out):
     return len(optuna.load_study(study_name=name, storage=storage).trials)
 
 
-def test_a_seed_gives_one_search():
-    for out, seed in (("first", 1), ("again", 1), ("other", 2)):
-        search(out=out, seed=seed, space=GRAPHS)
+def test_a_seed_gives_one_search_in_whatever_order_the_workers_end():
+    for order, (out, seed) in enumerate({"first": 1, "again": 1, "other": 2}.items()):
+        workers = Executor(Unpunctual(3, order))
+        search(out=out, seed=seed, space=GRAPHS, trials=30, executor=workers)
     assert course("first") == course("again") != course("other")
 
 
