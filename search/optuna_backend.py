@@ -86,7 +86,7 @@ class StoredStudy:
     def __init__(
         self, name: str, space: Space, *, maximize: bool, file: Path, url: str | None
     ) -> None:
-        self._space = space
+        self._space, self._url = space, url
         self._direction = StudyDirection.MAXIMIZE if maximize else StudyDirection.MINIMIZE
         self.problem: str | None = None
         if url and ("://" not in url or url.count("@") > 1):
@@ -122,7 +122,9 @@ class StoredStudy:
             while self.problem is None and self._count < len(trials):
                 self._study.add_trial(self._frozen(trials[self._count]))
                 self._count += 1
-        except optuna.exceptions.StorageInternalError as error:
+        except Exception as error:  # Optuna lets some of the database's own errors through.
+            if self._url is None:
+                raise
             self.problem = redact(str(error.__cause__ or error).partition("\n")[0])
 
     def importance(self, trials: Sequence[Trial]) -> dict[str, float]:

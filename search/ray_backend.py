@@ -31,7 +31,7 @@ with environment(RAY_ENABLE_UV_RUN_RUNTIME_ENV="0"):
     import ray
     import ray.cloudpickle
     import ray.exceptions
-    from ray._private import ray_constants, services
+    from ray._private import ray_constants, services, worker
 
 __all__ = ["RayBackend", "connect"]
 
@@ -129,6 +129,9 @@ def connect(workers: int | None, address: str | None, cpus_per_task: int) -> Ite
         # Ray's sockets lie deep in this folder, and a socket's whole path must fit in 103 bytes.
         parent = None if len(tempfile.gettempdir()) < 20 else "/tmp"
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="mlhl-", dir=parent))
+        # Whatever its logging settings, Ray prints a paragraph for each worker or node that dies.
+        worker._worker_logs_enabled = False
+        stack.callback(setattr, worker, "_worker_logs_enabled", True)
         stack.callback(ray.shutdown, wait_for_processes=True)
         with _own_sigterm_handler(), warnings.catch_warnings(action="ignore"):
             if address:

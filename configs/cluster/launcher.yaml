@@ -12,10 +12,6 @@ provider:
 auth:
   ssh_user: ubuntu
 
-# A search uses the nodes that are there and asks for no more, so keep them all running.
-min_workers: 2
-max_workers: 2
-
 file_mounts:
   ~/mlhl-dist: ./dist
 

@@ -15,8 +15,8 @@ CONFIGS = Path(__file__).parents[2] / "configs" / "cluster"
 def test_the_launcher_file_fits_rays_schema():
     schema = metadata.distribution("ray").locate_file("ray/autoscaler/ray-schema.json")
     launcher = yaml.safe_load((CONFIGS / "launcher.yaml").read_text())
-    jsonschema.validate(launcher, json.loads(schema.read_text()))
-    assert launcher["min_workers"] == len(launcher["provider"]["worker_ips"])
+    validator = jsonschema.Draft7Validator(json.loads(schema.read_text()))
+    assert [error.message for error in validator.iter_errors(launcher)] == []
 
 
 def test_the_ray_job_runs_a_valid_command_that_writes_to_its_volume():
