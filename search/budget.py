@@ -15,7 +15,7 @@ __all__ = ["Budget"]
 
 #: The workers' time that one trial may take when there is no time budget.
 DEFAULT_TRIAL_SECONDS = 3600.0
-#: `timeout` and launchers such as `uv run` deliver one signal twice, within this time.
+#: A launcher that forwards signals to its child delivers one Ctrl-C twice, within this time.
 _ECHO_SECONDS = 1.0
 
 
@@ -64,13 +64,13 @@ class Budget:
 
     @contextmanager
     def stopping_on_signals(self) -> Iterator[None]:
-        """Make Ctrl-C or SIGTERM end the trials but not the search. A second one aborts."""
+        """Make Ctrl-C or SIGTERM end the trials but not the search. A second Ctrl-C aborts."""
         first = math.inf
 
-        def interrupt(*_: Any) -> None:
+        def interrupt(number: int, _: Any) -> None:
             nonlocal first
             self.interrupted, first = True, min(first, time.monotonic())
-            if time.monotonic() - first > _ECHO_SECONDS:
+            if number == signal.SIGINT and time.monotonic() - first > _ECHO_SECONDS:
                 raise KeyboardInterrupt
 
         in_main = threading.current_thread() is threading.main_thread()
