@@ -179,7 +179,8 @@ def _private_home() -> tempfile.TemporaryDirectory[str]:
 def _join(address: str) -> None:
     _check_address(address)
     ray_constants.ENABLE_RAY_CLUSTER = True
-    shipped = {"py_modules": [mlhl], "excludes": ["__pycache__"]}
+    # The folder, not the module, which Ray cannot merge with a submitted job's settings.
+    shipped = {"py_modules": list(mlhl.__path__), "excludes": ["__pycache__"]}
     try:
         with environment(RAY_OVERRIDE_JOB_RUNTIME_ENV="1"):
             ray.init(address=address, runtime_env=shipped, **_QUIET)

@@ -22,7 +22,12 @@ from search.tracking import OFFLINE, client
 psycopg = pytest.importorskip("psycopg", reason="needs the cluster extra")
 
 PASSWORD = f"pw{secrets.token_hex(8)}"
-CONFIG = "{data: data.csv, labels: y*, workers: 0, space: {low_level: [br-nb], rule: tau, tau: [0.2, 0.3, 0.4, 0.5, 0.6, 0.7], graph: none}}"
+CONFIG = """
+data: data.csv
+labels: y*
+workers: 0
+space: {low_level: [br-nb], graph: none, rule: tau, tau: [0.2, 0.3, 0.4, 0.5, 0.6, 0.7]}
+"""
 
 
 def free_port():
@@ -102,7 +107,7 @@ def search(folder, monkeypatch, capfd):
     monkeypatch.chdir(folder)
 
     def run(*arguments, tracking=False, status=0):
-        (folder / "small.yaml").write_text(f"{CONFIG[:-1]}, tracking: {tracking}}}")
+        (folder / "small.yaml").write_text(f"{CONFIG}tracking: {tracking}")
         assert main(["search", "small.yaml", "--out=out", *arguments]) == status
         printed = "".join(capfd.readouterr())
         assert PASSWORD not in printed
