@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Hashable, Sequence
+from types import ModuleType
 from typing import Any, Protocol
 
 from mlhl.stages import Receipt, Stage, run
@@ -29,6 +30,9 @@ class Backend(Protocol):
     def slots(self) -> int:
         """Return how many stages can run at once just now."""
 
+    def send_along(self, modules: Sequence[ModuleType]) -> None:
+        """Send the code of these modules with every stage that uses it."""
+
     def put(self, value: Any) -> Any:
         """Share a value, and return its handle."""
 
@@ -53,6 +57,9 @@ class LocalBackend:
 
     def slots(self) -> int:
         return 1
+
+    def send_along(self, modules: Sequence[ModuleType]) -> None:
+        pass
 
     def put(self, value: Any) -> Any:
         return value

@@ -169,7 +169,7 @@ class Executor:
             return
         if not node.ended:
             if node.task is not None:
-                del self._running[node.task]
+                self._running.pop(node.task, None)  # Ctrl-C may have cut its collection short.
                 self.backend.cancel(node.task)
             self._end(node, StageError("The stage was cancelled."))
             return

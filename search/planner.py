@@ -66,7 +66,7 @@ class Planner:
     sampler : {"tpe", "random"}
     sign : int
         Scores times this are maximised.
-    seed, n_folds : int
+    seed, n_folds, slots : int
     timed : bool
         Whether measured times may steer the plan. Without them it repeats exactly.
     """
@@ -80,6 +80,7 @@ class Planner:
         sign: int,
         seed: int,
         n_folds: int,
+        slots: int,
         timed: bool,
     ) -> None:
         self.fits: dict[str, Fit] = {}
@@ -97,6 +98,8 @@ class Planner:
         self._best_graph: Trial | None = None
         self._proposed: set[str] = set()
         self._serial = 0
+        # The driver scores every trial, so with many workers each fit gets fewer.
+        self._per_fit = min(CHEAP_PER_FIT, max(5, 320 // max(slots, 1)))
         self._cheap_costs = Counter[str]()
         named = [entry for entry in portfolio(shape) if entry[0] in space.models]
         own: list[tuple[str, Params]] = [
@@ -193,7 +196,7 @@ class Planner:
     def _cheap_is_due(self) -> bool:
         ended = sum(fit.ended for fit in self.fits.values())
         opened = sum(min(fit.proposals, 4) for fit in self.fits.values() if not fit.ended)
-        return self._serial - opened < CHEAP_PER_FIT * ended and self._cheap_is_affordable()
+        return self._serial - opened < self._per_fit * ended and self._cheap_is_affordable()
 
     def _cheap_is_affordable(self) -> bool:
         if not self._timed:

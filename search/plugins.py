@@ -5,16 +5,16 @@ import pkgutil
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from mlhl.errors import InputError
 
-__all__ = ["import_name", "own_module_paths", "own_modules", "resolve"]
+__all__ = ["import_name", "location", "own_modules", "resolve"]
 
-_own: dict[str, ModuleType] = {}
+_NEVER_SENT = ("__main__", "mlhl", "search")
 
 
 def resolve(thing: Any, folder: Path | None = None) -> Any:
@@ -32,9 +32,6 @@ def resolve(thing: Any, folder: Path | None = None) -> Any:
                 f"Cannot import {thing!r}: {error}. Install its package, or put its module beside "
                 "the config or in the working folder."
             ) from error
-    nested = thing.get_params().values() if _is_estimator(thing) else ()
-    for part in (thing, *filter(_is_estimator, nested)):
-        _note_module(part.__module__.partition(".")[0])
     return thing
 
 
@@ -43,38 +40,34 @@ def import_name(thing: Any) -> str:
     return f"{thing.__module__}.{thing.__qualname__}"
 
 
-def own_modules() -> list[ModuleType]:
-    """Return the modules that `resolve` met and that are not installed, so workers lack them."""
-    return list(_own.values())
+def own_modules(estimators: Iterable[Any]) -> list[ModuleType]:
+    """Return the top-level modules that the estimators need and that are not installed.
+
+    Workers lack them, and so does whoever loads the exported model.
+    """
+    parts = [part for each in estimators for part in (each, *each.get_params().values())]
+    waiting = [getattr(part, "__module__", None) or "" for part in parts]
+    found: dict[str, ModuleType] = {}
+    while waiting:
+        name = waiting.pop().partition(".")[0]
+        if name in found or not _is_own(name):
+            continue
+        found[name] = sys.modules[name]
+        for full_name, module in list(sys.modules.items()):
+            if full_name.partition(".")[0] == name:
+                waiting += _imports(getattr(module, "__file__", None) or "")
+    return list(found.values())
 
 
-def own_module_paths() -> list[Path]:
-    """Return the file or package folder of each of `own_modules`."""
-    return [Path(_location(module)) for module in own_modules()]
-
-
-def _is_estimator(thing: Any) -> bool:
-    return hasattr(thing, "get_params") and not isinstance(thing, type)
-
-
-def _location(module: ModuleType | None) -> str:
+def location(module: ModuleType | None) -> str:
     """Return a package's folder or a module's file, or nothing for a built-in module."""
     return next(iter(getattr(module, "__path__", ())), getattr(module, "__file__", None) or "")
 
 
-def _note_module(name: str) -> None:
-    """Remember a top-level module unless it is installed, and likewise those that it imports."""
-    place = _location(sys.modules.get(name))
+def _is_own(name: str) -> bool:
+    place = location(sys.modules.get(name))
     libraries = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
-    if not place or place.startswith(libraries) or name in ("__main__", "mlhl", "search"):
-        return
-    if _own.get(name) is sys.modules[name]:
-        return
-    _own[name] = sys.modules[name]
-    for full_name, module in list(sys.modules.items()):
-        if full_name.partition(".")[0] == name:
-            for imported in _imports(getattr(module, "__file__", None) or ""):
-                _note_module(imported.partition(".")[0])
+    return bool(place) and not place.startswith(libraries) and name not in _NEVER_SENT
 
 
 def _imports(file: str) -> Iterator[str]:

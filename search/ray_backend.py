@@ -12,19 +12,20 @@ import threading
 import time
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from types import ModuleType
 from typing import Any, cast
 from urllib.parse import urlsplit
 
 import joblib
+import psutil
 
 import mlhl
 from mlhl.errors import InputError
 from mlhl.stages import Receipt, Stage, run
 from search.backend import StageError
 from search.environment import environment
-from search.plugins import own_modules
 
 # Ray reads this on import. Under `uv run` it would otherwise rebuild the workers' environment.
 with environment(RAY_ENABLE_UV_RUN_RUNTIME_ENV="0"):
@@ -38,6 +39,8 @@ __all__ = ["RayBackend", "connect"]
 #: How often Ray reruns a stage whose worker or node died, or whose result was lost with one.
 RETRIES = 3
 SECONDS_WITHOUT_CPUS = 120
+#: Ray aborts the driver if a task is cancelled while it is still being submitted.
+_SECONDS_TO_SUBMIT = 0.5
 _DASHBOARD_PORT = 8265
 
 
@@ -49,6 +52,7 @@ class RayBackend:
         self._cpus = cpus_per_task
         self._remote = ray.remote(num_cpus=cpus_per_task, num_returns=2, max_retries=RETRIES)(run)
         self._values: dict[Any, Any] = {}
+        self._submitted = 0.0
         self._slots = 0
         self._counted = 0.0
         self._had_cpus = time.monotonic()
@@ -65,6 +69,10 @@ class RayBackend:
                 raise _too_few_cpus(self._cpus, max(cpus, default=0))
         return min(self._slots, self._workers or self._slots)
 
+    def send_along(self, modules: Sequence[ModuleType]) -> None:
+        for module in modules:
+            ray.cloudpickle.register_pickle_by_value(module)
+
     def put(self, value: Any) -> Any:
         return ray.put(value)
 
@@ -73,10 +81,8 @@ class RayBackend:
             return ray.get(handle)
 
     def start(self, stage: Stage, inputs: Sequence[Any]) -> Hashable:
-        for module in own_modules():
-            ray.cloudpickle.register_pickle_by_value(module)
         receipt, value = self._remote.remote(stage.function, stage.params, *inputs)
-        self._values[receipt] = value
+        self._values[receipt], self._submitted = value, time.monotonic()
         return cast(Hashable, receipt)
 
     def wait(self, tasks: Sequence[Any], timeout: float) -> list[Any]:
@@ -92,8 +98,10 @@ class RayBackend:
         return self.get(task), value
 
     def cancel(self, task: Any) -> None:
-        del self._values[task]
-        ray.cancel(task, force=True)
+        self._values.pop(task, None)
+        pause = max(self._submitted + _SECONDS_TO_SUBMIT - time.monotonic(), 0)
+        if not ray.wait([task], timeout=pause)[0]:
+            ray.cancel(task, force=True)
 
 
 def _too_few_cpus(asked: int, largest: int) -> InputError:
@@ -108,7 +116,7 @@ def _as_stage_error() -> Iterator[None]:
     try:
         yield
     except ray.exceptions.RayTaskError as error:
-        raise StageError.wrap(error.cause, error.traceback_str) from error
+        raise StageError.wrap(error.cause, str(error)) from error
     except ray.exceptions.RayError as error:
         cause = str(error).strip().partition("\n")[0]
         raise StageError(f"{type(error).__name__}: {cause}", str(error)) from error
@@ -137,11 +145,38 @@ def connect(workers: int | None, address: str | None, cpus_per_task: int) -> Ite
             if address:
                 _join(address)
             else:
-                _start(workers * cpus_per_task if workers else None, scratch)
+                with _deaf_children():
+                    _start(workers * cpus_per_task if workers else None, scratch)
         yield RayBackend(workers, cpus_per_task)
 
 
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+
+
+@contextmanager
+def _deaf_children() -> Iterator[None]:
+    """Start Ray with SIGTERM blocked, which its processes inherit.
+
+    `timeout` and systemd signal every process, and the final fit still needs the workers.
+    """
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    # Or Ray's shutdown would wait a second for each of them.
+    for _, process in cast(Any, ray)._private.worker._global_node.live_processes():
+        process.terminate = functools.partial(_kill_with_children, process)
+
+
+def _kill_with_children(process: Any) -> None:
+    children: list[psutil.Process] = []
+    with suppress(psutil.NoSuchProcess):
+        children = psutil.Process(process.pid).children(recursive=True)
+    process.kill()
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
 
 
 def _start(cpus: int | None, scratch: str) -> None:

@@ -11,7 +11,7 @@ from mlhl.stages import Split, Stage, fit
 from search.backend import StageError
 from search.executor import open_executor
 from search.folder import Folder
-from search.plugins import own_module_paths
+from search.plugins import location
 from search.problem import Rows
 from search.setup import Setup, stored_config
 from search.tracking.models import write_mlflow_model
@@ -73,7 +73,7 @@ def export_model(setup: Setup, estimator: Pipeline, path: Path) -> None:
     """Write a fitted winner as an MLflow model."""
     data = setup.problem.data
     model = Model(estimator, data.schema)
-    write_mlflow_model(model, path, example=data.X, code_paths=own_module_paths())
+    write_mlflow_model(model, path, example=data.X, code_paths=[*map(location, setup.modules)])
 
 
 def refit_trial(folder: Path, number: int, to: Path) -> None:

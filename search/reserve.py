@@ -34,4 +34,7 @@ class Reserve:
         work = (0.6 * sum(fits) + graphs) * (2.4 if setup.problem.holds_out else 1)
         refit_seconds = max(work / max(self._bench.executor.backend.slots(), 1), *fits, 0)
         writing = _FINISH_SECONDS + _FINISH_SECONDS_PER_CELL * self._bench.scorer.Y.size + graphs
-        return max(refit_seconds + writing, self._uploader.backlog_seconds(len(trials)))
+        # The blend is scored under each rule, with a graph and without.
+        plain = (t.seconds - t.fit_seconds for t in trials if t.params["graph"] == "none")
+        blending = 4 * max(plain, default=0) if len(fits) > 1 else 0
+        return max(blending + refit_seconds + writing, self._uploader.backlog_seconds(len(trials)))

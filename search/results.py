@@ -60,7 +60,7 @@ def judge(bench: Workbench, winner: Winner, model: Pipeline, trials: Sequence[Tr
         "cv_score": winner.evaluation.score,
         "fold_scores": winner.evaluation.fold_scores,
         "test": tests["winner"],
-        "test_evaluations": sum(event == {"event": "tested"} for event, _ in bench.folder.events()),
+        "test_evaluations": len(bench.folder.named("tested")),
         "best_params": winner.params,
         "best_trial": None if winner.ensemble() else winner.members[0].number,
         "ensemble": winner.ensemble(),

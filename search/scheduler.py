@@ -53,6 +53,7 @@ class Scheduler:
             sign=setup.metric.sign,
             seed=setup.config.seed,
             n_folds=setup.problem.n_folds,
+            slots=bench.executor.backend.slots(),
             timed=budget.timed,
         )
         self.trials: list[Trial] = []

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from mlhl.errors import InputError
 from mlhl.recipes import Recipes
 from search.config import SearchConfig, validate, with_overrides
 from search.folder import FORMAT_VERSION, Folder, save_array, write_json
-from search.plugins import import_name
+from search.plugins import import_name, own_modules
 from search.problem import Problem
 from search.scoring import Metric
 from search.space import Shape, Space, own_models
@@ -93,6 +94,11 @@ class Setup:
             "versions": {"python": platform.python_version(), **versions},
         }
         write_json(folder.settings, content)
+
+    @property
+    def modules(self) -> list[ModuleType]:
+        """The user's own modules, which travel with the stages and with the model."""
+        return own_modules(estimator for estimator, _ in self.recipes.own.values())
 
     def _identity(self) -> dict[str, Any]:
         schema = self.problem.data.schema

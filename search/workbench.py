@@ -21,6 +21,7 @@ class Workbench:
 
     def __init__(self, setup: Setup, folder: Folder, executor: Executor) -> None:
         self.setup, self.folder, self.executor = setup, folder, executor
+        executor.backend.send_along(setup.modules)
         problem = setup.problem
         X, Y = problem.train
         summary = problem.summary()

@@ -154,7 +154,7 @@ def own_models(spec: Mapping[str, Any], modules: Path | None) -> dict[str, tuple
         check_keys(given, ("estimator", "strategy", "scaling", *estimator.get_params()), where)
         strategy = given.get("strategy", "br")
         check_keys([strategy], STRATEGIES, f"{where}.strategy")
-        found[name] = resolve(estimator), strategy
+        found[name] = estimator, strategy
     return found
 
 

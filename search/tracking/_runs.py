@@ -69,7 +69,6 @@ def experiment_id(name: str) -> str:
     store = client()
     if store.get_experiment_by_name(name) is None:
         try:
-            # Without this tag the UI opens its view for language models.
             store.create_experiment(
                 name, tags={"mlflow.experimentKind": "custom_model_development"}
             )

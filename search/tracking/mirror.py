@@ -73,16 +73,18 @@ class Mirror:
         if self._experiment:
             return
         settings, store = self._settings, client()
+        data, identity = settings["data"], settings["identity"]
         experiment = experiment_id(settings["experiment"])
         run_id = _find(experiment, {"mlhl.search": settings["id"]})
         if run_id is None:
             tags = {"mlhl.search": settings["id"]}
-            run_id = store.create_run(experiment, run_name=settings["name"], tags=tags).info.run_id
+            parts = (settings["name"], data["name"], settings["metric"], f"seed {identity['seed']}")
+            name = ", ".join(dict.fromkeys(parts))
+            run_id = store.create_run(experiment, run_name=name, tags=tags).info.run_id
         if run_id != self._state.get("run_id"):
             self._state, self._offset = {"run_id": run_id, "trials": 0}, 0
         self._save()
         store.update_run(run_id, status="RUNNING")
-        data, identity = settings["data"], settings["identity"]
         params = {name: identity[name] for name in ("sampler", "seed", "folds")}
         params |= {"metric": settings["metric"], "data": data["name"], "data_hash": data["hash"]}
         # A run's parameters can never change, so what a resume may change is a tag.
@@ -99,10 +101,9 @@ class Mirror:
         run_id = _find(self._experiment, tags) if self._unsure else None
         if run_id is None:
             self._unsure = False
-            graph = trial.params["graph"]
-            name = f"{trial.number:04} {trial.params['low_level']}" + f" + {graph}" * (
-                graph != "none"
-            )
+            name = f"{trial.number:04} {trial.params['low_level']}"
+            if trial.params["graph"] != "none":
+                name += f" + {trial.params['graph']}"
             began = ended - int(1000 * trial.seconds)
             run_id = store.create_run(self._experiment, began, tags, name).info.run_id
         metrics: dict[str, Any] = {f"cv_{name}": value for name, value in trial.scores.items()}
@@ -122,14 +123,17 @@ class Mirror:
 
 
 def _blanks(space: dict[str, Any]) -> dict[str, str]:
-    """Return what stands for each parameter in a trial that lacks it. NaN keeps an axis numeric."""
+    """Return what stands for each parameter in a trial that lacks it.
+
+    The UI's parallel coordinates drop a run that has no number, or NaN, on a numeric axis.
+    """
     blanks = {}
     for domains in (space["cheap"], *space["models"].values()):
         for name, spec in domains.items():
             numeric = isinstance(spec, dict) or all(
                 type(x) in (int, float, type(None)) for x in spec
             )
-            blanks[name] = "NaN" if numeric else "none"
+            blanks[name] = "0" if numeric else "none"
     return blanks
 
 

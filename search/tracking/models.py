@@ -31,6 +31,7 @@ SEARCH_ONLY = frozenset(
         "matplotlib",
         "optuna",
         "packaging",
+        "psutil",
         "pydantic",
         "ray",
         "rich",

@@ -97,8 +97,8 @@ def test_a_search_outlives_a_host_and_uses_a_new_one(cluster, folder):
         host.path("/dev/shm/hold").touch()
     wait_for(holding(head, left, right))
     before = Folder(folder / "out").trials()
-    right.kill()  # In the middle of a fit.
-    late = cluster.add("late")
+    cluster.nodes.pop("right").kill()  # In the middle of a fit.
+    late = cluster.nodes["late"] = cluster.add("late")
     wait_for(late.path("/dev/shm/fitted").exists)
     for host in (head, left):
         host.path("/dev/shm/hold").unlink()
@@ -114,12 +114,23 @@ def test_a_search_outlives_a_host_and_uses_a_new_one(cluster, folder):
 
 def test_ray_job_submit_runs_the_same_command(cluster, folder):
     write_search(folder, trials=6)
+    (folder / "search.py").write_text("raise SystemExit('The user has a search.py.')")
+    # Fits wait on the other hosts, so that one must run on a node that lacks mlhl.
+    holds = [host.path("/dev/shm/hold") for host in (cluster.head, *cluster.nodes.values())]
     fitted = cluster.nodes["left"].path("/dev/shm/fitted")
+    holds.remove(fitted.with_name("hold"))
     fitted.unlink(missing_ok=True)
+    for hold in holds:
+        hold.touch()
     submit = ["ray", "job", "submit", "--address=http://127.0.0.1:8265", "--working-dir=.", "--"]
-    cluster.head.run(*submit, "mlhl", "search", "search.yaml", "--out", folder / "out", cwd=folder)
-    assert [trial.state for trial in Folder(folder / "out").trials()] == ["complete"] * 6
+    command = ["mlhl", "search", "search.yaml", "--out", folder / "out"]
+    job = cluster.head.start(*submit, *command, cwd=folder)
+    until(lambda: fitted.exists() or job.poll() is not None)
+    for hold in holds:
+        hold.unlink()
+    output(job)
     assert fitted.exists()
+    assert [trial.state for trial in Folder(folder / "out").trials()] == ["complete"] * 6
 
 
 def test_the_callers_ray_is_used_and_left_running(cluster):

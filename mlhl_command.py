@@ -1,0 +1,17 @@
+"""The entry point of the ``mlhl`` command."""
+
+import sys
+from pathlib import Path
+
+
+def main() -> int:
+    """Run the command from the ``search`` package that was installed beside this file.
+
+    A user's own ``search.py`` would be found first if its folder is on ``PYTHONPATH``, which is
+    where ``ray job submit`` puts the working folder.
+    """
+    sys.path.insert(0, str(Path(__file__).parent))
+    from search import cli
+
+    del sys.path[0]
+    return cli.main()

@@ -1,0 +1,39 @@
+"""Result folders that a release wrote must open, whole, in every later release.
+
+Each folder under ``stored`` is a search of 8 trials on ``stored/items.csv``, and never changes.
+The report and the model's copy of the package are left out.
+"""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+
+from mlhl import load_model
+from search.cli import main
+from search.folder import Folder, read_json
+
+STORED = Path(__file__).with_name("stored")
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("format-*")), ids=lambda path: path.name)
+def test_a_released_folder_predicts_and_extends(stored, tmp_path):
+    folder = Folder(shutil.copytree(stored, tmp_path / "moved"))
+    rows = pd.read_csv(STORED / "items.csv")
+    proba = load_model(folder.path).predict_proba(rows)
+    np.testing.assert_allclose(proba, np.load(folder.path / "predictions" / "test.npy"))
+
+    before, items = folder.trials(), str(STORED / "items.csv")
+    arguments = ["--test", items, "--resume", "--out", str(folder.path), "--trials", "11"]
+    assert main(["search", items, *arguments]) == 0
+    assert len(before) == 8
+    assert folder.trials()[:8] == before
+    result = read_json(folder.result)
+    assert (result["trials"]["complete"], result["test_evaluations"]) == (11, 2)
+    storage = JournalStorage(JournalFileBackend(str(folder.study)))
+    study = optuna.load_study(study_name=None, storage=storage)
+    assert [trial.value for trial in study.trials] == [trial.score for trial in folder.trials()]
