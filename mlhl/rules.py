@@ -93,8 +93,12 @@ class LabelThresholds(Rule):
 class _CalibratedRule(Rule):
     """A rule that needs the scores to be probabilities, and makes them so."""
 
+    #: Three weights for each label need no more rows than this.
+    _MOST_ROWS = 20_000
+
     def _calibrate(self, scores: Array, Y: Array) -> Array:
-        self.calibration_ = fit_sigmoids(log_odds(scores), Y)
+        rows = slice(None, None, 1 + len(Y) // self._MOST_ROWS)
+        self.calibration_ = fit_sigmoids(log_odds(scores[rows]), Y[rows])
         return self._probabilities(scores)
 
     def _probabilities(self, scores: Array) -> Array:

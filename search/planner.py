@@ -34,7 +34,8 @@ class Fit:
     params: Params
     proposals: int = 0
     cost: float | None = None
-    best: Trial | None = None
+    #: Fits are compared on their first trial, before some get more chances than others.
+    first: Trial | None = None
     value: float = -math.inf
     failed: bool = False
 
@@ -110,6 +111,8 @@ class Planner:
     def propose(self, affordable: float) -> Proposal | None:
         """Return a new setting, whose fit should cost at most ``affordable`` seconds."""
         for params in self._candidates(affordable):
+            if not self._graphs_are_affordable(affordable):
+                params = self._space.essential(params | {"graph": "none"})
             if key_of(params) not in self._proposed:
                 return Proposal(self._serial, params)
         return None
@@ -127,8 +130,7 @@ class Planner:
         """Learn from a trial."""
         fit = self.fits[trial.fit]
         self._proposed.add(key_of(trial.params))
-        first = not fit.ended
-        if first:
+        if not fit.ended:
             fit.cost = trial.fit_seconds if self._timed else self._modelled(fit.params)
         fit.failed |= trial.fit_failed
         self._cheap_costs.update(
@@ -137,11 +139,9 @@ class Planner:
         if trial.score is None:
             return
         value = self._value(trial)
-        if first:
-            # Fits are compared on their first trial, before the luckier ones get more chances.
+        if fit.first is None:
+            fit.first, fit.value = trial, value
             self._models[fit.params["low_level"]].sampler.tell(fit.params, value)
-        if value > fit.value:
-            fit.best, fit.value = trial, value
         if value > self._value(self.best):
             self.best = trial
         if trial.params["graph"] != "none" or self._space.cheap["graph"].values == ("none",):
@@ -193,6 +193,12 @@ class Planner:
                 else self._space.essential(params)
             )
 
+    def _graphs_are_affordable(self, affordable: float) -> bool:
+        """Whether the neighbour search that all graphs share is done, required or cheap enough."""
+        if self._best_graph or "none" not in self._space.cheap["graph"]:
+            return True
+        return self._modelled({"low_level": "mlknn"}) <= affordable
+
     def _cheap_is_due(self) -> bool:
         ended = sum(fit.ended for fit in self.fits.values())
         opened = sum(min(fit.proposals, 4) for fit in self.fits.values() if not fit.ended)
@@ -229,7 +235,7 @@ class Planner:
         """Order the models so that each one's share of the time follows its chance to win."""
         if self._sampler == "random" or self.best is None:
             return list(rng.permutation(list(self._models)).tolist())
-        best = self._value(self.best)
+        best = max(model.value for model in self._models.values())
         noise = max(float(np.nanstd(self.best.fold_scores)) / 2, 0.005 * abs(best), 1e-9)
 
         def debt(model: _Model) -> float:
@@ -254,6 +260,9 @@ class GridPlanner(Planner):
     """Proposes every setting of a finite space once, in order, whatever it costs."""
 
     _grid: Iterator[Params] | None = None
+
+    def _graphs_are_affordable(self, affordable: float) -> bool:
+        return True
 
     def _candidates(self, affordable: float) -> Iterator[Params]:
         self._grid = self._grid or self._space.every_setting()

@@ -30,11 +30,12 @@ class Reserve:
         # A fit on all rows takes longer than a fold's, and about half of a pool gets a weight.
         fits = [1.5 * (fit.cost or 0) / setup.problem.n_folds for fit in pool]
         fits = fits if setup.config.ensemble else fits[:1]
-        graphs = max((t.seconds - t.fit_seconds for t in trials), default=0) / setup.problem.n_folds
+        cheap = [(t.params["graph"], t.seconds - t.fit_seconds) for t in trials if not t.error]
+        graphs = max((seconds for _, seconds in cheap), default=0) / setup.problem.n_folds
         work = (0.6 * sum(fits) + graphs) * (2.4 if setup.problem.holds_out else 1)
         refit_seconds = max(work / max(self._bench.executor.backend.slots(), 1), *fits, 0)
         writing = _FINISH_SECONDS + _FINISH_SECONDS_PER_CELL * self._bench.scorer.Y.size + graphs
         # The blend is scored under each rule, with a graph and without.
-        plain = (t.seconds - t.fit_seconds for t in trials if t.params["graph"] == "none")
+        plain = (seconds for graph, seconds in cheap if graph == "none")
         blending = 4 * max(plain, default=0) if len(fits) > 1 else 0
         return max(blending + refit_seconds + writing, self._uploader.backlog_seconds(len(trials)))

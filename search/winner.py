@@ -66,7 +66,7 @@ def blend_pool(fits: Iterable[Fit]) -> list[Fit]:
     """Return the best fits, with only a few of any one model so that they differ."""
     taken: Counter[str] = Counter()
     pool = []
-    for fit in sorted((fit for fit in fits if fit.best), key=lambda fit: -fit.value):
+    for fit in sorted((fit for fit in fits if fit.first), key=lambda fit: -fit.value):
         taken[fit.params["low_level"]] += 1
         if taken[fit.params["low_level"]] <= POOL_PER_MODEL:
             pool.append(fit)
@@ -88,7 +88,7 @@ def choose(bench: Workbench, trials: Sequence[Trial], fits: Iterable[Fit]) -> Wi
     sign = bench.setup.metric.sign
     complete = [trial for trial in trials if trial.score is not None]
     ranked = sorted(complete, key=lambda trial: -sign * (trial.score or 0))
-    pool = [fit.best for fit in blend_pool(fits) if fit.best]
+    pool = [fit.first for fit in blend_pool(fits) if fit.first]
     if bench.setup.config.ensemble and (blends := list(_blends(bench, pool, ranked))):
         best = max(blends, key=lambda each: sign * each.evaluation.score)
         ours = _score_of_choosing([each.evaluation.fold_scores for each in blends], sign)

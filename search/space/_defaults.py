@@ -22,9 +22,9 @@ _TREES = {
     "min_samples_leaf": _log(1, 8),
 }
 _RF = _TREES | {"n_estimators": [64, 128]}
-_SVM = {"kernel": ["rbf"], "C": _log(0.25, 64.0), "gamma": _log(0.1, 8.0)}
-_RIDGE = {"kernel": ["rbf", "laplacian"], "gamma": _log(0.1, 8.0), "alpha": _log(0.01, 10.0)}
-_LOGISTIC = {"C": _log(0.003, 100.0)}
+_SVM = {"kernel": ["rbf"], "C": _log(0.25, 64.0), "gamma": _log(0.1, 4.0)}
+_RIDGE = {"kernel": ["rbf", "laplacian"], "gamma": _log(0.1, 4.0), "alpha": _log(0.01, 10.0)}
+_LOGISTIC = {"C": _log(0.003, 30.0)}
 _SPIKEY = {"code": list(CODES), "pca": [True, False], "n_components": [20, 5, 50]}
 
 #: Each model's ranges. A parameter that is not listed keeps the model's default.
@@ -71,6 +71,11 @@ START = {
     "tau": 0.5,
     "rule": "tau",
 }
+
+
+def ranges(model: str, shape: Shape) -> dict[str, Any]:
+    """Return a model's default ranges."""
+    return {"C": _log(0.3, 300.0)} if shape.sparse and RANGES[model] is _LOGISTIC else RANGES[model]
 
 
 def portfolio(shape: Shape) -> list[tuple[str, dict[str, Any]]]:

@@ -51,7 +51,7 @@ class Shape:
         tried = tried * d if isinstance(tried, float) else math.sqrt(d)
         tree = (1.5e-9 if self.sparse else 5e-9) * n * math.log2(n + 1) * tried
         trees = params.get("n_estimators", 200)
-        per_pair = {"laplacian": 6e-10, "manhattan": 6e-10}
+        per_pair = dict.fromkeys(("laplacian", "manhattan"), 1.5e-9 if self.sparse else 5e-10)
         pairs = n * cells * per_pair.get(params.get("kernel", params.get("distance")), 5e-11)
         match name.rpartition("-")[2]:
             case "nb":
@@ -61,7 +61,8 @@ class Shape:
             case "ridge":
                 m = n if n <= MAX_KERNEL_ROWS else 2000
                 sets = self.label_sets if name.startswith("lp") else labels
-                seconds = pairs * m / n + 5e-11 * n * m * (m + sets) + 4e-7 * n * sets
+                solve = (3e-11 if m == n else 1.4e-10) * n * m * (m + sets)
+                seconds = pairs * m / n + solve + 4e-7 * n * sets
             case "svm" if params.get("kernel") == "linear":
                 seconds = 10 * logistic * (self.label_sets if name == "lp-svm" else labels)
             case "svm":

@@ -204,7 +204,9 @@ def _model_domains(
         if name in given:
             domains[name] = _domain(name, given[name], f"{where}.{name}")
         else:
-            domains[name] = parse_domain(value if grid else _defaults.RANGES[model][name], name)
+            domains[name] = parse_domain(
+                value if grid else _defaults.ranges(model, shape)[name], name
+            )
     return domains
 
 
