@@ -1,0 +1,49 @@
+"""Fit one peer for `quality.py`, in the peers' own environment.
+
+Usage: python quality_peers.py METHOD SECONDS ROWS.npz ANSWERS.npz
+"""
+
+import sys
+import warnings
+
+import numpy as np
+from sklearn.base import clone
+
+
+def boomer(loss, X, Y, held, queries):
+    from mlrl.boosting import BoomerClassifier
+
+    def fitted(rows):
+        return BoomerClassifier(loss=f"logistic-{loss}").fit(X[rows], Y[rows])
+
+    model = fitted(slice(None))
+    on_held = fitted(~held).predict_proba(X[held])
+    return on_held, model.predict_proba(queries), model.predict(queries)
+
+
+def flaml(seconds, X, Y, held, queries):
+    """Search each label for its share of the time, by log loss, and refit on all rows."""
+    from flaml import AutoML
+
+    on_held = np.tile(Y.mean(axis=0), (held.sum(), 1))
+    proba = np.tile(Y.mean(axis=0), (len(queries), 1))
+    learnable = np.flatnonzero(np.minimum(Y[~held].sum(axis=0), (1 - Y[~held]).sum(axis=0)) > 1)
+    for label in learnable:
+        y, search = Y[:, label], AutoML()
+        budget = seconds / len(learnable)
+        search.fit(X[~held], y[~held], metric="log_loss", time_budget=budget, seed=0, verbose=0)
+        if search.model is not None:
+            on_held[:, label] = search.predict_proba(X[held])[:, 1]
+            proba[:, label] = clone(search.model.estimator).fit(X, y).predict_proba(queries)[:, 1]
+    return on_held, proba, proba >= 0.5
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    method, seconds, rows, answers = sys.argv[1:]
+    name, _, loss = method.partition("-")
+    data = dict(np.load(rows))
+    held, proba, predicted = (
+        boomer(loss, **data) if name == "boomer" else flaml(float(seconds), **data)
+    )
+    np.savez(answers, held=held, proba=proba, predicted=predicted)
