@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import joblib
 from sklearn.pipeline import Pipeline
 
 from mlhl.errors import InputError
@@ -15,7 +16,6 @@ from search.plugins import location
 from search.problem import Rows
 from search.setup import Setup, stored_config
 from search.tracking.models import write_mlflow_model
-from search.trial import key_of
 from search.winner import Winner, single
 from search.workbench import Workbench
 
@@ -44,7 +44,7 @@ def refit(
     for X, Y in row_sets:
         models.append(model := recipes.model(winner.params))
         splits.append(split := Split(model["encode"].fit_transform(X, Y), Y, None))
-        shared = executor.constant(key_of({"search": bench.setup.id, "rows": len(Y)}), split)
+        shared = executor.constant(joblib.hash(split), split)
         stages += [Stage(fit, shared, estimator=part) for part in parts]
     # Longest first, so that the workers end together.
     costs = [trial.fit_seconds for trial in winner.members] + [0.0] * (high_level is not None)
