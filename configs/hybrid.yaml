@@ -10,7 +10,7 @@ space:
     cc-nb:
     br-rf: {n_estimators: [16, 64], max_features: sqrt, min_samples_leaf: 1}
     br-svm: {kernel: [rbf, linear], C: {low: 0.03, high: 8, log: true}, gamma: 1}
-    mlknn: {n_neighbors: {low: 5, high: 30, step: 5}, distance: euclidean}
+    mlknn: {n_neighbors: {low: 5, high: 30, step: 5}, knn_distance: euclidean}
   scaling: standard
   graph: [knn, sknn, knn+en, sknn+en, dknn]
   k: {low: 2, high: 10}

@@ -95,9 +95,9 @@ def _logistic(wrapper: type, **options: Any) -> Factory:
 
 
 def _mlknn(
-    random_state: int | None, /, *, n_neighbors: int = 10, distance: str = "euclidean"
+    random_state: int | None, /, *, n_neighbors: int = 10, knn_distance: str = "euclidean"
 ) -> Estimator:
-    return MLkNN(n_neighbors, metric=distance)
+    return MLkNN(n_neighbors, metric=knn_distance)
 
 
 def _boosting(

@@ -23,6 +23,7 @@ _CHOICES = {
     "graph_scaling": SCALINGS,
     "graph": ("none", *GRAPHS),
     "distance": DISTANCES,
+    "knn_distance": DISTANCES,
     "insertion": INSERTIONS,
     "unlinked": UNLINKED,
     "rule": RULES,

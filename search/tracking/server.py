@@ -36,6 +36,7 @@ def serve(port: int) -> None:
     settings = {
         # Not an argument, where other users of the machine could read a password.
         "MLFLOW_BACKEND_STORE_URI": uri,
+        "PYTHONWARNINGS": "ignore",
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]

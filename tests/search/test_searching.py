@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from mlhl.blend import blend, blend_weights
 from mlhl.data import Dataset, Schema
+from mlhl.lowlevel import LOW_LEVELS, low_level_defaults
 from mlhl.metrics import METRICS, score
 from mlhl.recipes import RULES, Recipes, fit_params
 from mlhl.sweep import mix
@@ -96,7 +97,7 @@ def test_cached_scores_equal_those_of_fits_from_scratch(tmp_path):
 def test_a_blend_wins_where_models_know_different_things(tmp_path):
     rows = np.random.default_rng(0).normal(size=(500, 6))
     labels = rows[:, :3] + rows[:, 3:4] * rows[:, 4:5] > 0  # A plane, and a saddle.
-    models = {"br-logistic": {"C": 1}, "mlknn": {"n_neighbors": 5, "distance": "euclidean"}}
+    models = {"br-logistic": {"C": 1}, "mlknn": {"n_neighbors": 5, "knn_distance": "euclidean"}}
     space = {"low_level": models, "scaling": "none", "lam": 0}
     settings = {"rows": dataset(rows, labels), "space": space, "holdout": 0, "metric": "log_loss"}
     blended = search(tmp_path / "blend", **settings)
@@ -163,6 +164,18 @@ def test_no_stage_runs_twice_and_a_pca_serves_all_spikey_variants(tmp_path):
     counts = pd.Series(names).value_counts() / 5
     assert counts["PrincipalAxestransform"] == counts["NoneTypefind_neighbours"] == 1
     assert counts["NoneTypepredict"] == counts["NoneTypemeasure"] == 4
+
+
+@pytest.mark.parametrize("name", LOW_LEVELS)
+def test_no_models_parameter_is_taken_for_one_of_the_graphs(name):
+    assert fit_params(low_level_defaults(name)) == low_level_defaults(name)
+
+
+def test_ml_knn_and_the_graphs_have_their_own_distances():
+    space = {"low_level": {"mlknn": {"knn_distance": "cosine"}}, "graph": "knn"}
+    model = found(space=space | {"distance": "manhattan"}, n_trials=1).fit(X, Y)
+    hybrid = model.best_estimator_["hybrid"]
+    assert (hybrid.low_level_[-1].metric, hybrid.high_level_[-1].metric) == ("cosine", "manhattan")
 
 
 def test_a_grid_tries_each_setting_once(tmp_path):
