@@ -7,7 +7,6 @@ import sys
 import warnings
 
 import numpy as np
-from sklearn.base import clone
 
 
 def boomer(loss, X, Y, held, queries):
@@ -34,7 +33,8 @@ def flaml(seconds, X, Y, held, queries):
         search.fit(X[~held], y[~held], metric="log_loss", time_budget=budget, seed=0, verbose=0)
         if search.model is not None:
             on_held[:, label] = search.predict_proba(X[held])[:, 1]
-            proba[:, label] = clone(search.model.estimator).fit(X, y).predict_proba(queries)[:, 1]
+            search.model.fit(X, y)  # FLAML's wrapper, which scales the rows for some learners.
+            proba[:, label] = search.predict_proba(queries)[:, 1]
     return on_held, proba, proba >= 0.5
 
 
