@@ -228,8 +228,11 @@ class Planner:
                 if all(len(each.values) == 1 for each in self._space.models[name].values()):
                     break
         yield from starts
-        if all(fit.failed for fit in self.fits.values()):  # A slow model is better than none.
-            yield from sorted(untried, key=self._expected)
+        # A fit that may not end in time is better than idle workers, and any is better than none.
+        desperate = all(fit.failed for fit in self.fits.values())
+        for fit in sorted(untried, key=self._expected):
+            if desperate or self._expected(fit) <= 2 * affordable:
+                yield fit
 
     def _by_promise(self, rng: np.random.Generator) -> list[str]:
         """Order the models so that each one's share of the time follows its chance to win."""

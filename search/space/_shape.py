@@ -46,7 +46,7 @@ class Shape:
         n, d, labels = self.rows, self.features, self.labels
         name = params["low_level"]
         cells = n * self.width * (4 if self.sparse else 1)
-        logistic = 0.002 + 2e-8 * cells + 2e-6 * n
+        logistic = 0.002 + (6e-9 if self.sparse else 2e-8) * cells + 1e-6 * n
         tried = params.get("max_features")
         tried = tried * d if isinstance(tried, float) else math.sqrt(d)
         tree = (1.5e-9 if self.sparse else 5e-9) * n * math.log2(n + 1) * tried
