@@ -28,9 +28,9 @@ def flaml(seconds, X, Y, held, queries):
     proba = np.tile(Y.mean(axis=0), (len(queries), 1))
     learnable = np.flatnonzero(np.minimum(Y[~held].sum(axis=0), (1 - Y[~held]).sum(axis=0)) > 1)
     for label in learnable:
-        y, search = Y[:, label], AutoML()
-        budget = seconds / len(learnable)
-        search.fit(X[~held], y[~held], metric="log_loss", time_budget=budget, seed=0, verbose=0)
+        # By default FLAML copies the rows of a rare class, and the copies leak across its folds.
+        y, search = Y[:, label], AutoML(metric="log_loss", auto_augment=False, seed=0, verbose=0)
+        search.fit(X[~held], y[~held], time_budget=seconds / len(learnable))
         if search.model is not None:
             on_held[:, label] = search.predict_proba(X[held])[:, 1]
             search.model.fit(X, y)  # FLAML's wrapper, which scales the rows for some learners.
