@@ -10,7 +10,13 @@ from sklearn.utils.validation import validate_data
 
 from mlhl._typing import Array, Estimator, Table
 
-__all__ = ["MetaClassifier", "MultiLabelClassifier", "check_labels", "label_probabilities"]
+__all__ = [
+    "MetaClassifier",
+    "MultiLabelClassifier",
+    "check_labels",
+    "label_probabilities",
+    "label_sets",
+]
 
 
 def check_labels(Y: Table) -> Array:
@@ -30,6 +36,14 @@ def check_labels(Y: Table) -> Array:
             f"Y must hold only 0 and 1; got {Y[row, column]} in row {row}, column {column}."
         )
     return np.ascontiguousarray(Y, dtype=np.int8)
+
+
+def label_sets(Y: Array) -> tuple[Array, Array]:
+    """Return the distinct rows of ``Y`` in ascending order, and each row's position among them."""
+    packed = np.ascontiguousarray(np.packbits(Y, axis=1))
+    # As one string of bytes a row sorts many times faster than along an axis.
+    _, first, own = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
+    return Y[first], own
 
 
 def label_probabilities(estimator: Estimator, X: Table, n_labels: int | None = None) -> Array:

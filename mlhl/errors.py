@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Collection, Iterable
 
-__all__ = ["InputError", "check_keys", "suggest"]
+__all__ = ["InputError", "check_choice", "check_keys", "suggest"]
 
 
 class InputError(ValueError):
@@ -17,6 +17,12 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return f"Did you mean {nearest[0]!r}?"
     more = ", ..." if len(names) > 25 else ""
     return f"Choose from: {', '.join(names[:25])}{more}."
+
+
+def check_choice(name: str, value: object, allowed: Collection[str]) -> None:
+    """Refuse a parameter that is not one of ``allowed``, naming the nearest that is."""
+    if not isinstance(value, str) or value not in allowed:
+        raise InputError(f"Unknown {name} {value!r}. {suggest(str(value), allowed)}")
 
 
 def check_keys(keys: Iterable[object], known: Collection[str], where: str) -> None:

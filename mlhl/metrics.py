@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 from mlhl._typing import Array
-from mlhl.errors import InputError, suggest
+from mlhl.errors import check_choice
 
 __all__ = [
     "BY_LABEL",
@@ -39,8 +39,7 @@ def greater_is_better(name: str) -> bool:
 
 def score(name: str, Y: Array, predicted: Array, proba: Array) -> float:
     """Return one metric. All three arrays have shape ``(n_samples, n_labels)``."""
-    if name not in METRICS:
-        raise InputError(f"Unknown metric {name!r}. {suggest(name, METRICS)}")
+    check_choice("metric", name, METRICS)
     return _score((name,), Y, predicted, proba)[name]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
@@ -13,54 +13,17 @@ from mlhl.data import Encoder, Scaler, Schema
 from mlhl.graphs import HighLevelClassifier
 from mlhl.hybrid import HybridClassifier
 from mlhl.lowlevel import BinaryRelevance, ClassifierChain, LabelPowerset, make_low_level
+from mlhl.params import OWN_PREFIX, Params, fit_params, weights
 from mlhl.rules import ExpectedF1, LabelThresholds, LikeliestLabelSet, Rule
 
-__all__ = [
-    "GRAPH_PARAMS",
-    "OWN_PREFIX",
-    "RULES",
-    "STRATEGIES",
-    "WEIGHT_PREFIX",
-    "Params",
-    "Recipes",
-    "fit_params",
-    "weights",
-]
+__all__ = ["STRATEGIES", "Recipes"]
 
-Params: TypeAlias = dict[str, Any]
-
-#: What decides the graphs and the links of a new row.
-GRAPH_PARAMS = ("graph", "k", "epsilon", "distance", "graph_scaling", "insertion")
-#: What is only arithmetic once the fits and the graphs exist, with the measures' weights.
-MIX_PARAMS = ("unlinked", "lam", "tau", "rule")
-WEIGHT_PREFIX = "weight_"
-#: Marks the parameters of a user's own estimator, whose names may clash with ours.
-OWN_PREFIX = "model__"
-RULES = ("tau", "label_thresholds", "label_set", "expected_f1")
 STRATEGIES: dict[str, Callable[[Estimator], Estimator]] = {
     "br": BinaryRelevance,
     "cc": ClassifierChain,
     "lp": LabelPowerset,
     "multilabel": lambda estimator: estimator,
 }
-
-
-def fit_params(params: Mapping[str, Any]) -> Params:
-    """Return the parameters that decide the low-level fit."""
-    return {
-        name: value
-        for name, value in params.items()
-        if name not in GRAPH_PARAMS + MIX_PARAMS and not name.startswith(WEIGHT_PREFIX)
-    }
-
-
-def weights(params: Mapping[str, Any]) -> dict[str, float]:
-    """Return the measures' weights, by the name of the measure."""
-    return {
-        name.removeprefix(WEIGHT_PREFIX): value
-        for name, value in params.items()
-        if name.startswith(WEIGHT_PREFIX)
-    }
 
 
 @dataclass(frozen=True)

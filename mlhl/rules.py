@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from mlhl._base import check_labels
+from mlhl._base import check_labels, label_sets
 from mlhl._calibration import apply_sigmoids, fit_sigmoids, log_odds
 from mlhl._typing import Array
 from mlhl.metrics import from_counts
@@ -171,11 +171,10 @@ class LikeliestLabelSet(_CalibratedRule):
 
     def _learn(self, scores: Array, Y: Array) -> None:
         odds = _finite_logit(self._calibrate(scores, Y))
-        _, first, own, counts = np.unique(
-            np.packbits(Y, axis=1), True, True, return_counts=True, axis=0
-        )
+        sets, own = label_sets(Y)
+        counts = np.bincount(own)
         kept = np.argsort(-counts, kind="stable")[: self.max_sets]
-        self.sets_ = Y[first[kept]]
+        self.sets_ = sets[kept]
         expected = self.sets_ @ _finite_logit(self.shares_)
         self.lift_ = np.log(counts[kept]) - expected
 

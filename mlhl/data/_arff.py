@@ -166,10 +166,9 @@ class _Parser:
             values, by_word = np.empty(len(cells)), np.ones(len(cells), dtype=bool)
 
         # Each distinct pair of type and word is interpreted once.
-        at = np.flatnonzero(by_word)
-        encoded = (cells if by_word.all() else cells.take(at)).dictionary_encode()
+        encoded = cells.filter(by_word).dictionary_encode()
         words = encoded.dictionary.to_pylist()
-        types = self.types.take(columns[at])
+        types = self.types.take(columns[by_word])
         which, pairs = pd.factorize(types * len(words) + np.asarray(encoded.indices))
         meanings = np.empty(len(pairs))
         for i, pair in enumerate(pairs.tolist()):
@@ -177,7 +176,7 @@ class _Parser:
             try:
                 meanings[i] = self._meaning(kind, words[word])
             except (KeyError, ValueError):
-                cell = at[(which == i).argmax()]
+                cell = np.flatnonzero(by_word)[(which == i).argmax()]
                 raise InputError(
                     f"{self.path}, row {numbers[np.searchsorted(starts, cell, 'right') - 1]}, "
                     f"column {self.header.names[columns[cell]]!r}: "
@@ -185,7 +184,7 @@ class _Parser:
                     f"{'among the declared values' if kind else 'a number'}. "
                     "Correct it, or write ? for a missing value."
                 ) from None
-        values[at] = meanings[which]
+        values[by_word] = meanings.take(which)
         return values
 
     def _meaning(self, kind: int, word: str) -> float:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mlhl._typing import Array, Estimator, Table
 from mlhl.data._sheet import dense
-from mlhl.errors import InputError, suggest
+from mlhl.errors import check_choice
 
 SCALINGS = ("none", "standard", "minmax", "quantile", "tfidf")
 
@@ -45,9 +45,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Table, y: Table | None = None) -> Self:
         """Learn the scale of each column."""
-        if self.scaling not in SCALINGS:
-            hint = suggest(str(self.scaling), SCALINGS)
-            raise InputError(f"Unknown scaling {self.scaling!r}. {hint}")
+        check_choice("scaling", self.scaling, SCALINGS)
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64)
         self.sparse_ = sparse.issparse(X)
         self.transformer_ = self._make_transformer(X.shape[0])

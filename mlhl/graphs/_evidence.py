@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlhl._typing import Array, Table
-from mlhl.errors import InputError
+from mlhl.errors import InputError, check_choice
 from mlhl.graphs import _measures
 from mlhl.graphs._label_graphs import LabelGraphs
 from mlhl.graphs._neighbours import Neighbours, to_queries
@@ -17,7 +17,6 @@ from mlhl.graphs._options import (
     UNLINKED,
     Measure,
     Rule,
-    check_choice,
     scale_weights,
 )
 from mlhl.graphs._runtime import map_spans

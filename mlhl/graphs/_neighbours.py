@@ -11,7 +11,8 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from mlhl._typing import Array, Table
-from mlhl.graphs._options import SEARCHES, check_choice, check_k
+from mlhl.errors import check_choice
+from mlhl.graphs._options import SEARCHES, check_k
 from mlhl.graphs._runtime import count_threads, map_spans
 from mlhl.graphs._space import Space, check_rows
 
@@ -67,7 +68,8 @@ def nearest(
     neighbours: str = "auto",
     n_jobs: int | None = None,
     random_state: Any = 0,
-) -> tuple[Array, Array]:
+    return_distance: bool = True,
+) -> Any:
     """Return the ``k`` rows of ``X`` nearest to each query, with ties to the lower row number.
 
     Parameters
@@ -79,6 +81,8 @@ def nearest(
         Capped at the rows available.
     metric, neighbours, n_jobs, random_state
         As in `HighLevelClassifier`. Queries are always searched exactly.
+    return_distance : bool, default=True
+        False returns the indices alone, which is faster on wide rows.
 
     Returns
     -------
@@ -93,13 +97,12 @@ def nearest(
     space = Space.of(check_rows(X), metric)
     if queries is None:
         rows = space.X
-        indices = among_rows(
-            space, k, search=neighbours, n_jobs=n_jobs, random_state=random_state
-        ).indices
+        found = among_rows(space, k, search=neighbours, n_jobs=n_jobs, random_state=random_state)
     else:
         rows = space.conform(check_rows(queries))
-        indices = to_queries(space, rows, k, n_jobs=n_jobs).indices
-    return space.distances(rows, indices), indices
+        found = to_queries(space, rows, k, n_jobs=n_jobs)
+    indices = found.indices
+    return (space.distances(rows, indices), indices) if return_distance else indices
 
 
 def to_queries(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
-from mlhl.errors import InputError, suggest
+from mlhl.errors import InputError, check_choice
 
 #: One of `MEASURES`, or a function from an ``igraph.Graph`` to a number.
 Measure: TypeAlias = str | Callable[[Any], float]
@@ -55,11 +55,6 @@ class Rule:
     def native(self) -> bool:
         """Whether a new row links as a training row does."""
         return self.insertion == "native"
-
-
-def check_choice(name: str, value: object, allowed: tuple[str, ...]) -> None:
-    if not isinstance(value, str) or value not in allowed:
-        raise InputError(f"Unknown {name} {value!r}. {suggest(str(value), allowed)}")
 
 
 def check_k(k: object) -> None:

@@ -10,9 +10,9 @@ from scipy.spatial.distance import cdist
 from sklearn.utils import check_array
 
 from mlhl._typing import Array, Table
-from mlhl.errors import InputError
+from mlhl.errors import InputError, check_choice
 from mlhl.graphs import _scan
-from mlhl.graphs._options import DISTANCES, check_choice
+from mlhl.graphs._options import DISTANCES
 from mlhl.graphs._runtime import frozen
 
 _NO_INDICES = frozen(())

@@ -14,7 +14,7 @@ from mlhl._calibration import (
 )
 from mlhl._typing import Array, Table
 from mlhl.lowlevel._inputs import already_checked, check_features
-from mlhl.lowlevel._powerset import label_sets, marginals
+from mlhl.lowlevel._powerset import as_classes, marginals
 
 
 class CalibratedLinear(MultiLabelClassifier):
@@ -37,7 +37,7 @@ class CalibratedLinear(MultiLabelClassifier):
         targets = Y = self._learn_labels(X, y)
         self.label_sets_ = None
         if self.powerset and np.ptp(Y, axis=0).any():
-            self.label_sets_, classes = label_sets(Y)
+            self.label_sets_, classes = as_classes(Y)
             self.set_sizes_ = np.bincount(classes)
             targets = np.eye(len(self.set_sizes_), dtype=np.int8)[classes]
         with already_checked():

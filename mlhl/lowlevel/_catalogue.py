@@ -12,9 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 
 from mlhl._typing import Estimator
-from mlhl.errors import InputError, suggest
+from mlhl.errors import InputError, check_choice, suggest
 from mlhl.lowlevel._forest import LabelForest
-from mlhl.lowlevel._inputs import check_choice
 from mlhl.lowlevel._kernels import KernelMatrix
 from mlhl.lowlevel._mlknn import MLkNN
 from mlhl.lowlevel._naive_bayes import GaussianNaiveBayes
@@ -64,7 +63,7 @@ def _svm(linear: Wrapper = _alone, rbf: Wrapper = _alone, *, powerset: bool = Fa
     def factory(
         random_state: int | None, /, *, kernel: str = "rbf", C: float = 1.0, gamma: float = 1.0
     ) -> Estimator:
-        check_choice("An SVM's kernel", kernel, ("linear", "rbf"))
+        check_choice("SVM kernel", kernel, ("linear", "rbf"))
         if kernel == "linear":
             return linear(CalibratedSVM(C, powerset=powerset))
         model = rbf(CalibratedSVM(C, kernel="precomputed", powerset=powerset))
@@ -169,8 +168,7 @@ LOW_LEVELS: dict[str, Factory] = {
 
 def low_level_defaults(name: str) -> dict[str, Any]:
     """Return the parameters that the low-level model ``name`` takes, with their defaults."""
-    if name not in LOW_LEVELS:
-        raise InputError(f"Unknown low-level model {name!r}. {suggest(name, LOW_LEVELS)}")
+    check_choice("low-level model", name, LOW_LEVELS)
     parameters = inspect.signature(LOW_LEVELS[name]).parameters.values()
     return {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
 

@@ -11,8 +11,8 @@ from sklearn.utils import check_random_state, gen_batches
 from mlhl._base import MultiLabelClassifier
 from mlhl._calibration import apply_sigmoids, fit_sigmoids, log_odds
 from mlhl._typing import Array, Table
-from mlhl.errors import InputError
-from mlhl.lowlevel._inputs import check_choice, check_features, check_positive
+from mlhl.errors import InputError, check_choice
+from mlhl.lowlevel._inputs import check_features, check_positive
 from mlhl.lowlevel._trees import Tree, find_leaves, grow, to_columns
 
 _BATCH_CELLS = 2_000_000

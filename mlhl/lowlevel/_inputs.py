@@ -45,12 +45,6 @@ def check_positive(name: str, value: Any, *, integer: bool = False) -> None:
         raise InputError(f"{name} must be a positive {kind}; got {value!r}.")
 
 
-def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
-    """Raise unless the parameter ``name`` is one of ``choices``."""
-    if value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")
-
-
 def already_checked() -> AbstractContextManager[None]:
     """Return a context in which inner estimators do not scan ``X`` again for each label."""
     context: AbstractContextManager[None] = config_context(assume_finite=True)

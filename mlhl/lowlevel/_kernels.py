@@ -10,8 +10,8 @@ from sklearn.metrics import pairwise_distances
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from mlhl._typing import Array, Table
-from mlhl.errors import InputError
-from mlhl.lowlevel._inputs import MAX_CELLS, check_choice, check_features, check_positive
+from mlhl.errors import InputError, check_choice
+from mlhl.lowlevel._inputs import MAX_CELLS, check_features, check_positive
 
 KERNELS = ("rbf", "laplacian", "linear")
 _MAX_LANDMARKS = 2000

@@ -79,6 +79,7 @@ class MLkNN(MultiLabelClassifier):
         n_queries = (self.X_ if queries is None else queries).shape[0]
         votes = np.zeros((n_queries, self.n_labels_), dtype=np.intp)
         if self.k_:
-            for neighbour in nearest(self.X_, queries, k=self.k_, metric=self.metric)[1].T:
+            found = nearest(self.X_, queries, k=self.k_, metric=self.metric, return_distance=False)
+            for neighbour in found.T:
                 votes += self.Y_[neighbour]
         return votes

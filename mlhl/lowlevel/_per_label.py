@@ -10,8 +10,8 @@ from sklearn.utils import check_random_state, get_tags
 
 from mlhl._base import MultiLabelClassifier
 from mlhl._typing import Array, Estimator, Table
-from mlhl.errors import InputError
-from mlhl.lowlevel._inputs import already_checked, check_choice, check_features, check_positive
+from mlhl.errors import InputError, check_choice
+from mlhl.lowlevel._inputs import already_checked, check_features, check_positive
 
 
 class Reduction(MultiLabelClassifier):

@@ -8,15 +8,16 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
+from mlhl._base import label_sets
 from mlhl._typing import Array, Estimator, Table
-from mlhl.errors import InputError
-from mlhl.lowlevel._inputs import MAX_CELLS, already_checked, check_choice, check_positive
+from mlhl.errors import InputError, check_choice
+from mlhl.lowlevel._inputs import MAX_CELLS, already_checked, check_positive
 from mlhl.lowlevel._per_label import Reduction
 
 
-def label_sets(Y: Array) -> tuple[Array, Array]:
-    """Return the distinct rows of ``Y``, and each row's position among them."""
-    sets, classes = np.unique(Y, axis=0, return_inverse=True)
+def as_classes(Y: Array) -> tuple[Array, Array]:
+    """Return the `label_sets` of ``Y``, unless they are too many to be classes."""
+    sets, classes = label_sets(Y)
     if len(Y) * len(sets) > MAX_CELLS:
         raise InputError(
             f"{len(Y):,} rows x {len(sets):,} distinct label sets is over the limit of "
@@ -62,7 +63,7 @@ class LabelPowerset(Reduction):
     def fit(self, X: Table, y: Table) -> Self:
         """Fit on ``X`` (n_samples, n_features) and the 0/1 matrix ``y`` (n_samples, n_labels)."""
         X, Y = self._check_fit(X, y)
-        self.label_sets_, classes = label_sets(Y)
+        self.label_sets_, classes = as_classes(Y)
         with already_checked(), warnings.catch_warnings():
             # So many classes look like a regression target to scikit-learn.
             warnings.filterwarnings("ignore", "The number of unique classes", UserWarning)

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.svm import SVC, LinearSVC
 
 from mlhl._typing import Array, Table
-from mlhl.errors import InputError
+from mlhl.errors import InputError, check_choice
 from mlhl.lowlevel._calibrated import CalibratedLinear
-from mlhl.lowlevel._inputs import check_choice, check_positive
+from mlhl.lowlevel._inputs import check_positive
 from mlhl.lowlevel._ridge import inverse_factor
 
 _MAX_LABEL_SETS = 500

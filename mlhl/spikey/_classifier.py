@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mlhl._typing import Array, Table
-from mlhl.errors import InputError, suggest
+from mlhl.errors import InputError, check_choice
 from mlhl.spikey._axes import PrincipalAxes, check_n_components, widest_columns
 from mlhl.spikey._codes import CODE_BY_NAME, CODES
 from mlhl.spikey._search import find_hyperplanes
@@ -158,8 +158,7 @@ class SpikeyClassifier(ClassifierMixin, BaseEstimator):
         return validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
 
     def _check_parameters(self) -> None:
-        if self.code not in CODES:
-            raise InputError(f"Unknown code {self.code!r}. {suggest(str(self.code), CODES)}")
+        check_choice("code", self.code, CODES)
         for name in ("pca", "average"):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
                 raise InputError(f"{name} must be True or False; got {value!r}.")

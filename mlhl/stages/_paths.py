@@ -5,7 +5,8 @@ from typing import Any
 
 from mlhl._typing import Estimator
 from mlhl.data import Encoder
-from mlhl.recipes import Recipes, weights
+from mlhl.params import weights
+from mlhl.recipes import Recipes
 from mlhl.stages import _steps
 from mlhl.stages._stage import Stage
 

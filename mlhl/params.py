@@ -1,0 +1,43 @@
+"""A trial's flat parameters. This module is light: the tracking process imports it."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+__all__ = [
+    "GRAPH_PARAMS",
+    "OWN_PREFIX",
+    "RULES",
+    "WEIGHT_PREFIX",
+    "Params",
+    "fit_params",
+    "weights",
+]
+
+Params: TypeAlias = dict[str, Any]
+
+#: What decides the graphs and the links of a new row.
+GRAPH_PARAMS = ("graph", "k", "epsilon", "distance", "graph_scaling", "insertion")
+#: What is only arithmetic once the fits and the graphs exist, with the measures' weights.
+MIX_PARAMS = ("unlinked", "lam", "tau", "rule")
+WEIGHT_PREFIX = "weight_"
+#: Marks the parameters of a user's own estimator, whose names may clash with ours.
+OWN_PREFIX = "model__"
+RULES = ("tau", "label_thresholds", "label_set", "expected_f1")
+
+
+def fit_params(params: Mapping[str, Any]) -> Params:
+    """Return the parameters that decide the low-level fit."""
+    return {
+        name: value
+        for name, value in params.items()
+        if name not in GRAPH_PARAMS + MIX_PARAMS and not name.startswith(WEIGHT_PREFIX)
+    }
+
+
+def weights(params: Mapping[str, Any]) -> dict[str, float]:
+    """Return the measures' weights, by the name of the measure."""
+    return {
+        name.removeprefix(WEIGHT_PREFIX): value
+        for name, value in params.items()
+        if name.startswith(WEIGHT_PREFIX)
+    }
