@@ -58,6 +58,7 @@ class SearchConfig(BaseModel):
     space: dict[str, Any] = {}
     sampler: Literal["tpe", "random", "grid"] = "tpe"
     ensemble: bool = True
+    prune: bool = True
     neighbours: Literal["auto", "exact", "approximate"] = "auto"
     seed: Whole = Field(0, ge=0, lt=2**32)
 

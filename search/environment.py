@@ -1,10 +1,18 @@
-"""Set environment variables for a while."""
+"""Settings of the whole process."""
 
+import atexit
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-__all__ = ["environment"]
+__all__ = ["collect_less_garbage", "environment"]
+
+
+def collect_less_garbage() -> None:
+    """Spare a process of our own the scans of its imported libraries, at the start and the end."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 @contextmanager

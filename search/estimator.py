@@ -46,6 +46,8 @@ class MultiLabelSearchCV(MetaClassifier):
     sampler : {"tpe", "random", "grid"}, default="tpe"
     ensemble : bool, default=True
         Whether a blend of the best fits may win.
+    prune : bool, default=True
+        Whether a search with a time budget stops weak fits after two folds.
     n_jobs : int, default=None
         Ray workers. None or -1 uses every CPU, and 0 runs in this process.
     address : str, default=None
@@ -92,6 +94,7 @@ class MultiLabelSearchCV(MetaClassifier):
         cv: int = 5,
         sampler: str = "tpe",
         ensemble: bool = True,
+        prune: bool = True,
         n_jobs: int | None = None,
         address: str | None = None,
         out: Path | str | None = None,
@@ -107,6 +110,7 @@ class MultiLabelSearchCV(MetaClassifier):
         self.cv = cv
         self.sampler = sampler
         self.ensemble = ensemble
+        self.prune = prune
         self.n_jobs = n_jobs
         self.address = address
         self.out = out
@@ -156,7 +160,7 @@ class MultiLabelSearchCV(MetaClassifier):
         return Metric.of(self.metric).score(check_labels(y), self.predict(X), self.predict_proba(X))
 
     def _config(self, out: Path | str) -> SearchConfig:
-        same = ("metric", "time", "sampler", "ensemble", "address", "tracking")
+        same = ("metric", "time", "sampler", "ensemble", "prune", "address", "tracking")
         seed = self.random_state
         return validate(
             SearchConfig,
@@ -176,7 +180,7 @@ class MultiLabelSearchCV(MetaClassifier):
 
 
 def _cv_results(trials: Sequence[Trial], metric: str, n_folds: int) -> dict[str, Any]:
-    folds = np.array([trial.fold_scores or [np.nan] * n_folds for trial in trials])
+    folds = np.array([(trial.fold_scores + [np.nan] * n_folds)[:n_folds] for trial in trials])
     means = np.array([trial.score for trial in trials], dtype=float)
     losses = np.nan_to_num(-means if greater_is_better(metric) else means, nan=np.inf)
     table = trial_table(trials)

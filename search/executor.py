@@ -40,9 +40,9 @@ class _Node:
 class Job:
     """A request for the results of some stages. It holds them until it is released."""
 
-    targets: list[_Node]
+    targets: list[_Node] = field(default_factory=list)
     #: The stages that were new when the job asked for them, whose time it is charged.
-    caused: list[_Node]
+    caused: list[_Node] = field(default_factory=list)
     given_up: StageError | None = None
 
     @property
@@ -100,8 +100,12 @@ class Executor:
 
     def submit(self, stages: Sequence[Stage], priority: float = 0) -> Job:
         """Ask for stages, and for any of their inputs that are not cached."""
-        caused: list[_Node] = []
-        return Job([self._hold(stage, priority, caused) for stage in stages], caused)
+        self.extend(job := Job(), stages, priority)
+        return job
+
+    def extend(self, job: Job, stages: Sequence[Stage], priority: float = 0) -> None:
+        """Add stages to a job."""
+        job.targets += [self._hold(stage, priority, job.caused) for stage in stages]
 
     def results(self, job: Job) -> list[Any]:
         """Return an ended job's values, or raise its `StageError`."""

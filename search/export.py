@@ -11,7 +11,7 @@ from mlhl.errors import InputError
 from mlhl.export import find_model, load_model
 from search.folder import Folder, read_json
 from search.tracking import log_run
-from search.tracking.models import download_model, register_model, run_tags
+from search.tracking.registry import download_model, register_model, run_tags
 
 __all__ = ["export_model"]
 

@@ -15,7 +15,7 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from mlhl.errors import InputError
-from mlhl.recipes import Params, fit_params
+from mlhl.params import Params, fit_params
 from search.credentials import redact
 from search.space import Choice, Domain, Space
 from search.trial import Trial
@@ -25,6 +25,7 @@ __all__ = ["Sampler", "StoredStudy"]
 #: A sampler learns from its best and its latest trials only, so that its cost does not grow.
 KEPT_BEST, KEPT_LATEST = 30, 90
 _IMPORTANCE_TRIALS = 500
+_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
 
 class Sampler:
@@ -49,12 +50,7 @@ class Sampler:
             self._study.sampler = (
                 optuna.samplers.RandomSampler(seed)
                 if at_random or self._kind == "random"
-                else optuna.samplers.TPESampler(
-                    seed=seed,
-                    n_startup_trials=self._n_random,
-                    multivariate=True,
-                    constant_liar=False,
-                )
+                else _FixedSpaceTPE(self._distributions, seed, self._n_random)
             )
             trial = self._study.ask(self._distributions)
             # What is run may differ from the draw, so its result comes back as a new trial.
@@ -75,6 +71,21 @@ class Sampler:
             self._study = None
         elif self._study is not None:
             self._study.add_trial(trial)
+
+
+class _FixedSpaceTPE(optuna.samplers.TPESampler):
+    """TPE that is given its space. Inferring it from all trials takes as long as a draw."""
+
+    def __init__(self, space: Mapping[str, dist.BaseDistribution], seed: int, n_random: int):
+        super().__init__(
+            seed=seed, n_startup_trials=n_random, multivariate=True, constant_liar=False
+        )
+        self._space = {name: space[name] for name in sorted(space) if not space[name].single()}
+
+    def infer_relative_search_space(
+        self, study: optuna.Study, trial: FrozenTrial
+    ) -> dict[str, dist.BaseDistribution]:
+        return self._space
 
 
 class StoredStudy:
@@ -153,7 +164,7 @@ class StoredStudy:
                 key = f"{model}.{name}" if name in own else name
                 values[key], distributions[key] = _encode(value), _distribution(domain)
         frozen = optuna.create_trial(
-            state=TrialState.FAIL if trial.score is None else TrialState.COMPLETE,
+            state=_STATES[trial.state],
             value=trial.score,
             params=values,
             distributions=distributions,

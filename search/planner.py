@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mlhl.recipes import Params, fit_params
+from mlhl.params import Params, fit_params
 from search.optuna_backend import Sampler
 from search.space import Choice, Shape, Space, portfolio
 from search.trial import Proposal, Trial, fit_key, key_of
@@ -37,7 +37,7 @@ class Fit:
     #: Fits are compared on their first trial, before some get more chances than others.
     first: Trial | None = None
     value: float = -math.inf
-    failed: bool = False
+    dropped: bool = False
 
     @property
     def ended(self) -> bool:
@@ -131,23 +131,36 @@ class Planner:
         fit = self.fits[trial.fit]
         self._proposed.add(key_of(trial.params))
         if not fit.ended:
-            fit.cost = trial.fit_seconds if self._timed else self._modelled(fit.params)
-        fit.failed |= trial.fit_failed
+            whole = trial.fit_seconds * self._n_folds / (len(trial.fold_scores) or self._n_folds)
+            fit.cost = whole if self._timed else self._modelled(fit.params)
+        fit.dropped |= trial.drops_fit
         self._cheap_costs.update(
             trials=1, milliseconds=int(1000 * (trial.seconds - trial.fit_seconds))
         )
+        if trial.state == "pruned":
+            self._rank(fit, self._projected(trial.fold_scores))
         if trial.score is None:
             return
         value = self._value(trial)
         if fit.first is None:
-            fit.first, fit.value = trial, value
-            self._models[fit.params["low_level"]].sampler.tell(fit.params, value)
+            fit.first = trial
+            self._rank(fit, value)
         if value > self._value(self.best):
             self.best = trial
         if trial.params["graph"] != "none" or self._space.cheap["graph"].values == ("none",):
             self._cheap.tell(trial.params, value)
             if value > self._value(self._best_graph):
                 self._best_graph = trial
+
+    def _rank(self, fit: Fit, value: float) -> None:
+        fit.value = value
+        self._models[fit.params["low_level"]].sampler.tell(fit.params, value)
+
+    def _projected(self, fold_scores: list[float]) -> float:
+        """Return a pruned fit's value, were it as far behind the best on all folds as on these."""
+        leader = max((fit.first for fit in self.fits.values() if fit.first), key=self._value)
+        behind = np.subtract(leader.fold_scores[: len(fold_scores)], fold_scores).mean()
+        return self._value(leader) - max(self._sign * float(behind), 0)
 
     def _value(self, trial: Trial | None) -> float:
         return -math.inf if trial is None or trial.score is None else self._sign * trial.score
@@ -156,7 +169,7 @@ class Planner:
         """Yield settings in order of preference."""
         rng = np.random.default_rng([self._seed, self._serial])
         latest = next(reversed(self.fits.values()), None)
-        if latest and not latest.failed:
+        if latest and not latest.dropped:
             yield from self._openings(latest.params)[latest.proposals :]
         if self.best and self._cheap_is_due():
             yield from self._follow_ups(rng)
@@ -179,7 +192,7 @@ class Planner:
 
     def _follow_ups(self, rng: np.random.Generator) -> Iterator[Params]:
         """Yield draws of the cheap parameters, mostly on the best fits."""
-        ranked = sorted((f for f in self.fits.values() if not f.failed), key=lambda f: -f.value)
+        ranked = sorted((f for f in self.fits.values() if not f.dropped), key=lambda f: -f.value)
         for attempt in range(_DRAWS * len(ranked[:10])):
             # Repeats mean that the best fits are used up, so look at all of them.
             rank = (
@@ -229,7 +242,7 @@ class Planner:
                     break
         yield from starts
         # A fit that may not end in time is better than idle workers, and any is better than none.
-        desperate = all(fit.failed for fit in self.fits.values())
+        desperate = all(fit.dropped for fit in self.fits.values())
         for fit in sorted(untried, key=self._expected):
             if desperate or self._expected(fit) <= 2 * affordable:
                 yield fit
@@ -272,5 +285,5 @@ class GridPlanner(Planner):
         # Not `yield from`, which would close the grid when the caller stops at its first find.
         for params in self._grid:
             fit = self.fits.get(fit_key(params))
-            if not (fit and fit.failed):
+            if not (fit and fit.dropped):
                 yield params

@@ -30,7 +30,7 @@ class Reserve:
         # A fit on all rows takes longer than a fold's, and about half of a pool gets a weight.
         fits = [1.5 * (fit.cost or 0) / setup.problem.n_folds for fit in pool]
         fits = fits if setup.config.ensemble else fits[:1]
-        cheap = [(t.params["graph"], t.seconds - t.fit_seconds) for t in trials if not t.error]
+        cheap = [(t.params["graph"], t.seconds - t.fit_seconds) for t in trials if t.scores]
         graphs = max((seconds for _, seconds in cheap), default=0) / setup.problem.n_folds
         work = (0.6 * sum(fits) + graphs) * (2.4 if setup.problem.holds_out else 1)
         refit_seconds = max(work / max(self._bench.executor.backend.slots(), 1), *fits, 0)

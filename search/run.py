@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sklearn.pipeline import Pipeline
+from threadpoolctl import threadpool_limits
 
 from mlhl.data import Dataset
 from mlhl.errors import InputError
@@ -30,7 +31,7 @@ from search.trial import Trial
 from search.winner import choose
 from search.workbench import Workbench
 
-__all__ = ["Outcome", "conduct", "run_search"]
+__all__ = ["Outcome", "conduct", "executor_for", "run_search"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +100,7 @@ def conduct(
         stack.enter_context(progress.showing(setup, budget))
         uploader = stack.enter_context(Uploader(folder, enabled=config.tracking))
         if not done:
-            with nullcontext(executor) if executor else _executor(config) as workers:
+            with nullcontext(executor) if executor else executor_for(config) as workers:
                 bench = Workbench(setup, folder, workers)
                 scheduler = Scheduler(bench, budget)
                 trials = scheduler.trials
@@ -108,7 +109,9 @@ def conduct(
                     study.catch_up(trials)
                     progress.update(len(trials), scheduler.planner.best)
 
-                scheduler.run(Reserve(bench, scheduler, uploader), on_progress)
+                # The workers have the cores, and BLAS threads that wait for one are very slow.
+                with threadpool_limits(None if config.workers == 0 else 1):
+                    scheduler.run(Reserve(bench, scheduler, uploader), on_progress)
                 if not _is_current(folder, trials, config):
                     if folder.result.exists():
                         progress.note(f"Replacing the earlier result in {folder.path}.")
@@ -207,7 +210,8 @@ def _is_done(folder: Folder, trials: list[Trial], config: SearchConfig) -> bool:
     )
 
 
-def _executor(config: SearchConfig) -> AbstractContextManager[Executor]:
+def executor_for(config: SearchConfig) -> AbstractContextManager[Executor]:
+    """Open the workers that a config asks for."""
     cache = config.cache_mb and config.cache_mb * 2**20
     return open_executor(
         config.workers, config.address, cpus_per_task=config.cpus_per_task, cache_bytes=cache

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlhl.errors import InputError
+from mlhl.stages import Stage
 from search.backend import StageError
 from search.budget import Budget
 from search.credentials import redact
 from search.executor import Job
 from search.planner import GridPlanner, Planner
+from search.pruning import FIRST_FOLDS, losing_scores, rival
 from search.trial import Proposal, Trial
 from search.workbench import Workbench
 
@@ -31,11 +33,20 @@ class _Pending:
     graphs: Job
 
 
+@dataclass(eq=False)
+class _Fitting:
+    proposal: Proposal
+    job: Job
+    #: The folds that wait for the first ones to earn them.
+    held_back: list[Stage]
+
+
 class Scheduler:
     """Runs trials until the budget or the space ends.
 
-    Under a time budget a trial ends as soon as it is ready. Otherwise trials end in the order of
-    their proposals, and a new one is proposed only on such an ending, so timing decides nothing.
+    Under a time budget a trial ends as soon as it is ready, and weak fits are pruned. Otherwise
+    trials end in the order of their proposals, and a new one is proposed only on such an ending,
+    so timing decides nothing.
 
     Attributes
     ----------
@@ -56,12 +67,19 @@ class Scheduler:
             slots=bench.executor.backend.slots(),
             timed=budget.timed,
         )
+        config, n_folds = setup.config, setup.problem.n_folds
+        self._prunes = (
+            config.prune and budget.timed and config.sampler != "grid" and n_folds > FIRST_FOLDS
+        )
+        #: So many fits for each worker keep it busy.
+        self._fits_per_slot = max(2 / n_folds, self._prunes / FIRST_FOLDS)
         self.trials: list[Trial] = []
         self._pending: list[_Pending] = []
-        self._fitting: dict[str, Job] = {}
+        self._fitting: dict[str, _Fitting] = {}
         #: What each fit took, until its first trial is charged with it.
         self._fit_seconds = {each["fit"]: each["seconds"] for each in bench.folder.named("fitted")}
-        self._fit_errors: dict[str, StageError] = {}
+        #: How the trial of each failed or pruned fit ends.
+        self._dropped: dict[str, dict[str, Any]] = {}
         #: When a worker may last have been replaced.
         self._new_worker = time.monotonic()
         self._cut_off = self._replay()
@@ -105,7 +123,7 @@ class Scheduler:
                 self.trials.append(event)
                 self._fit_seconds.pop(event.fit, None)
                 del unfinished[event.serial]
-        return [each for each in unfinished.values() if not self.planner.fits[each.fit].failed]
+        return [each for each in unfinished.values() if not self.planner.fits[each.fit].dropped]
 
     def _must_stop(self, reserve: float) -> bool:
         if self.planner.best is None:  # Past the deadline too, since some model must come out.
@@ -114,7 +132,7 @@ class Scheduler:
 
     def _refill(self, reserve: float) -> None:
         slots = self._executor.backend.slots()
-        lag = 1 + max(1, math.ceil(2 * slots / self._bench.setup.problem.n_folds))
+        lag = 1 + max(1, math.ceil(slots * self._fits_per_slot))
         while len(self.trials) + len(self._pending) < self._budget.trials:
             if self._cut_off:
                 self._start(self._cut_off.pop(0))
@@ -133,34 +151,40 @@ class Scheduler:
 
     def _start(self, proposal: Proposal) -> None:
         bench, fit = self._bench, proposal.fit
-        if (
-            fit not in self._fitting
-            and fit not in self._fit_errors
-            and not bench.folder.has_fit(fit)
-        ):
+        if not (fit in self._fitting or fit in self._dropped or bench.folder.has_fit(fit)):
             stages = bench.paths.low_level(proposal.params)
-            self._fitting[fit] = self._executor.submit(stages, proposal.serial)
-        self._pending.append(
-            _Pending(
-                proposal,
-                self._executor.submit(bench.graph_stages(proposal.params), proposal.serial),
-            )
-        )
+            first = FIRST_FOLDS if self._rival(proposal) else len(stages)
+            job = self._executor.submit(stages[:first], proposal.serial)
+            self._fitting[fit] = _Fitting(proposal, job, stages[first:])
+        graphs = self._executor.submit(bench.graph_stages(proposal.params), proposal.serial)
+        self._pending.append(_Pending(proposal, graphs))
+
+    def _rival(self, proposal: Proposal) -> Trial | None:
+        fits = self.planner.fits.values()
+        return rival(proposal.params["low_level"], fits) if self._prunes else None
 
     def _store_fits(self) -> None:
-        """Save the fits that have ended."""
-        for fit, job in list(self._fitting.items()):
-            if not job.ended:
+        """Save the fits that have ended, and prune or continue those whose first folds have."""
+        bench = self._bench
+        for fit, fitting in list(self._fitting.items()):
+            if not (job := fitting.job).ended:
                 continue
             try:
-                self._bench.folder.save_fit(
-                    fit, self._bench.scorer.join(self._executor.results(job))
-                )
-                self._bench.folder.append("fitted", fit=fit, seconds=job.seconds)
+                by_fold = self._executor.results(job)
+                if not fitting.held_back:
+                    bench.folder.save_fit(fit, bench.scorer.join(by_fold))
+                    bench.folder.append("fitted", fit=fit, seconds=job.seconds)
+                elif scores := losing_scores(bench, by_fold, self._rival(fitting.proposal)):
+                    self._dropped[fit] = {"state": "pruned", "fold_scores": scores}
+                else:
+                    self._executor.extend(job, fitting.held_back, fitting.proposal.serial)
+                    fitting.held_back = []
+                    continue
             except StageError as error:
-                self._fit_errors[fit], self._new_worker = error, time.monotonic()
+                self._dropped[fit] = _failure(error) | {"fit_failed": True}
+                self._new_worker = time.monotonic()
             self._fit_seconds[fit] = job.seconds
-            self._executor.release(self._fitting.pop(fit))
+            self._executor.release(self._fitting.pop(fit).job)
 
     def _stop_overdue(self) -> None:
         if time.monotonic() - self._new_worker < WORKER_START_SECONDS:
@@ -173,12 +197,14 @@ class Scheduler:
                 self._new_worker = time.monotonic()
 
     def _jobs(self) -> list[Job]:
-        return [*self._fitting.values(), *(each.graphs for each in self._pending)]
+        return [each.job for each in self._fitting.values()] + [
+            each.graphs for each in self._pending
+        ]
 
     def _next_ready(self) -> _Pending | None:
         for pending in self._pending if self._budget.timed else self._pending[:1]:
             fit = pending.proposal.fit
-            if fit in self._fit_errors or (fit not in self._fitting and pending.graphs.ended):
+            if fit in self._dropped or (fit not in self._fitting and pending.graphs.ended):
                 return pending
         return None
 
@@ -198,32 +224,27 @@ class Scheduler:
         self._bench.folder.append(trial)
         self.trials.append(trial)
         self.planner.tell(trial)
-        # A failed fit fails one trial. Its other proposals are withdrawn.
+        # A dropped fit ends one trial. Its other proposals are withdrawn.
         for each in list(self._pending):
-            if each is pending or (trial.fit_failed and each.proposal.fit == proposal.fit):
+            if each is pending or (trial.drops_fit and each.proposal.fit == proposal.fit):
                 self._pending.remove(each)
                 self._executor.release(each.graphs)
 
     def _outcome(self, pending: _Pending) -> dict[str, Any]:
         params, fit = pending.proposal.params, pending.proposal.fit
-        scorer = self._bench.scorer
-        error = self._fit_errors.get(fit)
-        if error is None:
-            C = self._bench.stored_fit(fit)
-            try:
-                H = scorer.high_level(params, self._executor.results(pending.graphs))
-                found = scorer.evaluate(params, C, H)._asdict()
-            except StageError as failure:
-                error = failure
-            except Exception as failure:  # A user's metric may raise anything.
-                error = StageError.wrap(failure)
-            else:
-                kept = ("params", "score", "fold_scores", "scores")
-                return {"state": "complete", **{name: found[name] for name in kept}}
-        return {
-            "state": "failed",
-            "params": params,
-            "error": redact(str(error)),
-            "details": redact(error.details),
-            "fit_failed": fit in self._fit_errors,
-        }
+        if fit in self._dropped:
+            return {"params": params} | self._dropped[fit]
+        scorer, C = self._bench.scorer, self._bench.stored_fit(fit)
+        try:
+            H = scorer.high_level(params, self._executor.results(pending.graphs))
+            found = scorer.evaluate(params, C, H)._asdict()
+        except StageError as error:
+            return {"params": params} | _failure(error)
+        except Exception as error:  # A user's metric may raise anything.
+            return {"params": params} | _failure(StageError.wrap(error))
+        kept = ("params", "score", "fold_scores", "scores")
+        return {"state": "complete", **{name: found[name] for name in kept}}
+
+
+def _failure(error: StageError) -> dict[str, Any]:
+    return {"state": "failed", "error": redact(str(error)), "details": redact(error.details)}

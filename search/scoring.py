@@ -10,10 +10,11 @@ import numpy as np
 from sklearn.base import clone
 
 from mlhl import metrics
-from mlhl._base import MultiLabelClassifier
+from mlhl._base import MultiLabelClassifier, label_sets
 from mlhl._typing import Array
-from mlhl.errors import InputError, suggest
-from mlhl.recipes import Params, Recipes, weights
+from mlhl.errors import check_choice
+from mlhl.params import Params, weights
+from mlhl.recipes import Recipes
 from mlhl.sweep import mix, sweep
 from search.plugins import resolve
 from search.space import Domain, Range
@@ -34,8 +35,7 @@ class Metric:
     def of(cls, metric: str | Callable[..., float], modules: Path | None = None) -> Self:
         """Take a name, a ``function(Y, predicted)``, a scikit-learn scorer or an import path."""
         if isinstance(metric, str) and "." not in metric:
-            if metric not in metrics.METRICS:
-                raise InputError(f"Unknown metric {metric!r}. {suggest(metric, metrics.METRICS)}")
+            check_choice("metric", metric, metrics.METRICS)
             return cls(metric)
         own = resolve(metric, modules)
         name = getattr(own, "__name__", "")
@@ -76,9 +76,8 @@ class Metric:
             return _on(shares, 0.5), shares
         taus = np.append(np.unique(shares[shares > 0]), 2.0)
         [scores] = self.sweep(proba, proba, Y, np.zeros(1), taus)
-        sets, counts = np.unique(np.packbits(Y, axis=1), axis=0, return_counts=True)
-        commonest = np.unpackbits(sets[counts.argmax()], count=Y.shape[1]).astype(np.int8)
-        candidates = _on(shares, taus[scores.argmax()]), commonest
+        sets, own = label_sets(Y)
+        candidates = _on(shares, taus[scores.argmax()]), sets[np.bincount(own).argmax()]
         return max(
             candidates, key=lambda c: self.score(Y, np.broadcast_to(c, Y.shape), proba)
         ), shares
@@ -146,6 +145,18 @@ class Scorer:
         for rows, values in zip(self._folds, by_fold, strict=True):
             joined[rows] = values
         return joined
+
+    def split(self, joined: Array) -> list[Array]:
+        """Undo `join`."""
+        return [joined[rows] for rows in self._folds]
+
+    def first_folds(self, by_fold: Sequence[Array]) -> Array:
+        """Score the first folds' probabilities with no graph, at the ``tau`` best for them."""
+        pairs = zip(by_fold, self.split(self.Y), strict=False)
+        scores = np.vstack(
+            [self.metric.sweep(C, C, Y, np.zeros(1), self.grid["tau"]) for C, Y in pairs]
+        )
+        return np.asarray(scores[:, (self.metric.sign * scores.sum(axis=0)).argmax()])
 
     def high_level(self, params: Mapping[str, Any], evidence: Sequence[Any]) -> Array | None:
         """Return ``H`` from the folds' evidence, if there is any."""

@@ -15,9 +15,10 @@ __all__ = ["summarise"]
 def summarise(result: Mapping[str, Any], folder: Path, source: str | None) -> str:
     """Return the scores and the next commands, as plain text."""
     metric, counts = result["metric"], result["trials"]
-    failed = f" ({counts['failed']} failed: see trials.csv)" if counts["failed"] else ""
+    cut = [f"{counts[state]:,} {state}" for state in ("pruned", "failed") if counts[state]]
+    unfinished = f" ({', '.join(cut)}: see trials.csv)" if cut else ""
     lines = [
-        f"\n{sum(counts.values()):,} trials{failed} in {result['seconds']:.0f} s.",
+        f"\n{sum(counts.values()):,} trials{unfinished} in {result['seconds']:.0f} s.",
         describe_winner(result),
         f"\n{metric:<34}{'cross-validation':>16}{'test':>9}",
     ]

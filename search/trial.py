@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from mlhl.recipes import Params, fit_params
+from mlhl.params import Params, fit_params
 
 __all__ = ["Proposal", "Trial", "fit_key", "key_of"]
 
@@ -42,8 +42,8 @@ class Trial:
     number: int
     serial: int
     params: Params
-    state: Literal["complete", "failed"]
-    #: The searched metric on each fold, and every metric's mean over the folds.
+    state: Literal["complete", "pruned", "failed"]
+    #: The searched metric on each fold that ran, and every metric's mean over the folds.
     fold_scores: list[float] = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
     score: float | None = None
@@ -57,6 +57,11 @@ class Trial:
     details: str | None = None
     #: Whether the failure was that of the low-level fit, which other proposals may share.
     fit_failed: bool = False
+
+    @property
+    def drops_fit(self) -> bool:
+        """Whether its fit failed or was pruned, so that no other trial can use it."""
+        return self.fit_failed or self.state == "pruned"
 
     @cached_property
     def fit(self) -> str:

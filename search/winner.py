@@ -9,7 +9,7 @@ import numpy as np
 
 from mlhl._typing import Array
 from mlhl.blend import blend, blend_weights
-from mlhl.recipes import Params, fit_params
+from mlhl.params import Params, fit_params
 from search.planner import Fit
 from search.scoring import Evaluation, Scorer
 from search.trial import Trial

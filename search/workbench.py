@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mlhl._typing import Array
-from mlhl.recipes import GRAPH_PARAMS, weights
+from mlhl.params import GRAPH_PARAMS, weights
 from mlhl.stages import Paths, Stage
 from search.executor import Executor
 from search.folder import Folder

@@ -16,9 +16,8 @@ from search.compare._outputs import safe_name
 from search.compare._results import compare_results
 from search.compare._scores import MAX_METHODS
 from search.config import SearchConfig, beside, read_yaml, validate, with_overrides
-from search.executor import open_executor
 from search.progress import TerminalProgress
-from search.run import conduct
+from search.run import conduct, executor_for
 from search.scoring import Metric
 from search.setup import Setup
 
@@ -78,13 +77,7 @@ def run_study(
         if (out / "searches").exists():
             raise InputError(f"{out} already holds a study. Add --resume, or choose another --out.")
 
-    shared = next(iter(searches.values()))
-    with open_executor(
-        shared.workers,
-        shared.address,
-        cpus_per_task=shared.cpus_per_task,
-        cache_bytes=shared.cache_mb and shared.cache_mb * 2**20,
-    ) as executor:
+    with executor_for(next(iter(searches.values()))) as executor:
         for number, config in enumerate(searches.values(), 1):
             progress = _Progress()
             progress.note(f"[{number}/{len(searches)}] {config.name}, seed {config.seed}")

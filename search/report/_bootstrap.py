@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.stats import rankdata
 
 from mlhl._typing import Array
-from mlhl.errors import InputError, suggest
+from mlhl.errors import check_choice
 from mlhl.metrics import BY_LABEL, BY_ROW, METRICS, from_counts
 
 _MAX_WEIGHTS = 5_000_000
@@ -35,8 +35,7 @@ def bootstrap_interval(
     low, high : float
         Both are NaN if no resample has a score.
     """
-    if metric not in METRICS:
-        raise InputError(f"Unknown metric {metric!r}. {suggest(metric, METRICS)}")
+    check_choice("metric", metric, METRICS)
     return central_interval(resampled_scores(metric, Y, predicted, proba, draw_weights(len(Y))))
 
 

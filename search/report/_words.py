@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mlhl.recipes import OWN_PREFIX, fit_params, weights
+from mlhl.params import OWN_PREFIX, fit_params, weights
 
 _RULES = {
     "tau": "A label is predicted where its score is at least {tau}.",

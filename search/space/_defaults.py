@@ -4,7 +4,7 @@ from typing import Any
 
 from mlhl.graphs import DISTANCES, GRAPHS
 from mlhl.metrics import METRICS, RANKING
-from mlhl.recipes import RULES
+from mlhl.params import RULES
 from mlhl.spikey import CODES
 from search.space._shape import Shape
 

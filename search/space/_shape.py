@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from mlhl._base import label_sets
 from mlhl._typing import Array, Table
 from mlhl.data import Encoder, Schema, take_rows
 
@@ -35,8 +36,7 @@ class Shape:
         encoded = Encoder(schema).fit_transform(take_rows(X, sample))
         is_sparse = sparse.issparse(encoded)
         width = encoded.nnz / len(sample) if is_sparse else encoded.shape[1]
-        label_sets = len(np.unique(np.packbits(Y, axis=1), axis=0))
-        return cls(rows, encoded.shape[1], width, Y.shape[1], label_sets, is_sparse)
+        return cls(rows, encoded.shape[1], width, Y.shape[1], len(label_sets(Y)[0]), is_sparse)
 
     def fit_seconds(self, params: Mapping[str, Any]) -> float:
         """Model the seconds of one fit on one core; infinity if it would be refused.

@@ -11,7 +11,8 @@ from mlhl.data import SCALINGS
 from mlhl.errors import InputError, check_keys, suggest
 from mlhl.graphs import DEFAULT_WEIGHTS, DISTANCES, GRAPHS, INSERTIONS, MEASURES, UNLINKED
 from mlhl.lowlevel import LOW_LEVELS, low_level_defaults
-from mlhl.recipes import OWN_PREFIX, RULES, STRATEGIES, WEIGHT_PREFIX, Params, weights
+from mlhl.params import OWN_PREFIX, RULES, WEIGHT_PREFIX, Params, weights
+from mlhl.recipes import STRATEGIES
 from mlhl.spikey import CODES
 from search.plugins import resolve
 from search.space import _defaults

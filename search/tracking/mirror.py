@@ -12,9 +12,10 @@ from typing import Any
 from filelock import FileLock
 
 from search.credentials import redact
+from search.environment import collect_less_garbage
 from search.folder import Folder, read_json, write_json
 from search.tracking import client, experiment_id, log_values
-from search.tracking.models import log_model
+from search.tracking.registry import log_model
 from search.trial import Trial
 
 #: The mirror retries by itself, and must not keep the end of a search waiting.
@@ -101,6 +102,8 @@ class Mirror:
         run_id = _find(self._experiment, tags) if self._unsure else None
         if run_id is None:
             self._unsure = False
+            # Tags that come with the run save the store a transaction.
+            tags |= {"mlhl.folder": str(self._folder.path), "mlhl.state": trial.state}
             name = f"{trial.number:04} {trial.params['low_level']}"
             if trial.params["graph"] != "none":
                 name += f" + {trial.params['graph']}"
@@ -108,14 +111,19 @@ class Mirror:
             run_id = store.create_run(self._experiment, began, tags, name).info.run_id
         metrics: dict[str, Any] = {f"cv_{name}": value for name, value in trial.scores.items()}
         metrics |= {"trial": trial.number, "seconds": trial.seconds}
-        notes: dict[str, Any] = {"mlhl.folder": self._folder.path}
-        if trial.score is None:
-            notes |= {"error": trial.error, "traceback": (trial.details or "")[-4000:]}
-        else:
-            metrics |= {"cv_score": trial.score, "fold_score": trial.fold_scores}
+        metrics |= {"fold_score": trial.fold_scores}
+        if trial.score is not None:
+            metrics["cv_score"] = trial.score
+        notes = {"error": trial.error, "traceback": (trial.details or "")[-4000:]}
         params = self._blanks | {k: v for k, v in trial.params.items() if v is not None}
-        log_values(run_id, params=params, metrics=metrics, tags=notes, timestamp=ended)
-        store.set_terminated(run_id, "FAILED" if trial.score is None else "FINISHED", ended)
+        log_values(
+            run_id,
+            params=params,
+            metrics=metrics,
+            tags=notes if trial.error else {},
+            timestamp=ended,
+        )
+        store.set_terminated(run_id, "FAILED" if trial.error else "FINISHED", ended)
 
     def _save(self, **changes: Any) -> None:
         self._state |= {"error": None, **changes}
@@ -185,4 +193,5 @@ def main(folder: Folder) -> int:
 
 
 if __name__ == "__main__":
+    collect_less_garbage()
     sys.exit(main(Folder(sys.argv[1])))

@@ -12,7 +12,8 @@ import mlhl
 from mlhl.errors import InputError
 from mlhl.export import Model, load_model
 from search.tracking import client, log_run, mlflow_module
-from search.tracking.models import MAX_SIGNATURE_COLUMNS, log_model, write_mlflow_model
+from search.tracking.models import MAX_SIGNATURE_COLUMNS, write_mlflow_model
+from search.tracking.registry import log_model
 
 
 @pytest.fixture(scope="module", autouse=True)

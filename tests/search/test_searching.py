@@ -12,7 +12,8 @@ from mlhl.blend import blend, blend_weights
 from mlhl.data import Dataset, Schema
 from mlhl.lowlevel import LOW_LEVELS, low_level_defaults
 from mlhl.metrics import METRICS, score
-from mlhl.recipes import RULES, Recipes, fit_params
+from mlhl.params import RULES, fit_params
+from mlhl.recipes import Recipes
 from mlhl.sweep import mix
 from search import MultiLabelSearchCV
 from search.backend import LocalBackend
