@@ -10,8 +10,8 @@ from search.workbench import Workbench
 
 __all__ = ["Reserve"]
 
-#: Seconds for loading MLflow and writing the model and the report, and more for each label cell.
-_FINISH_SECONDS, _FINISH_SECONDS_PER_CELL = 5.0, 1e-5
+#: Seconds for writing the model and the report, and more for each label cell and each trial.
+_FINISH_SECONDS, _PER_CELL, _PER_TRIAL = 5.0, 1e-5, 2e-4
 
 
 class Reserve:
@@ -34,7 +34,8 @@ class Reserve:
         graphs = max((seconds for _, seconds in cheap), default=0) / setup.problem.n_folds
         work = (0.6 * sum(fits) + graphs) * (2.4 if setup.problem.holds_out else 1)
         refit_seconds = max(work / max(self._bench.executor.backend.slots(), 1), *fits, 0)
-        writing = _FINISH_SECONDS + _FINISH_SECONDS_PER_CELL * self._bench.scorer.Y.size + graphs
+        writing = _FINISH_SECONDS + _PER_CELL * self._bench.scorer.Y.size + graphs
+        writing += _PER_TRIAL * len(trials)
         # The blend is scored under each rule, with a graph and without.
         plain = (seconds for graph, seconds in cheap if graph == "none")
         blending = 4 * max(plain, default=0) if len(fits) > 1 else 0

@@ -5,7 +5,6 @@ from search.tracking._runs import (
     client,
     experiment_id,
     log_run,
-    log_values,
     mlflow_module,
     tracking_uri,
 )
@@ -15,7 +14,6 @@ __all__ = [
     "client",
     "experiment_id",
     "log_run",
-    "log_values",
     "mlflow_module",
     "tracking_uri",
 ]

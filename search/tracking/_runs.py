@@ -6,6 +6,7 @@ import re
 import tempfile
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +22,26 @@ _QUIET = {
     "MLFLOW_DISABLE_AGENT_HINT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
-_SQLITE = "sqlite:///"
+SQLITE = "sqlite:///"
 _BATCH = 100
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run that has ended. Times are in milliseconds; values come from `texts` and `series`."""
+
+    name: str
+    status: str
+    start: int
+    end: int
+    params: dict[str, str]
+    metrics: dict[str, list[float]]
+    tags: dict[str, str]
 
 
 def tracking_uri() -> str:
     """Return ``MLFLOW_TRACKING_URI``, or else the SQLite store in the working folder."""
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}{Path('mlflow.db').resolve()}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{Path('mlflow.db').resolve()}"
 
 
 def mlflow_module() -> Any:
@@ -46,8 +60,8 @@ def client() -> Any:
 
 @functools.cache
 def _client(uri: str) -> Any:
-    if uri.startswith(_SQLITE):
-        _make_store(Path(uri.removeprefix(_SQLITE).partition("?")[0]))
+    if uri.startswith(SQLITE):
+        _make_store(Path(uri.removeprefix(SQLITE).partition("?")[0]))
     registry = os.environ.get("MLFLOW_REGISTRY_URI", uri)
     return mlflow_module().MlflowClient(uri, registry_uri=registry)
 
@@ -60,7 +74,7 @@ def _make_store(file: Path) -> None:
         if not file.exists():
             with tempfile.TemporaryDirectory(prefix=f".{file.name}-", dir=file.parent) as scratch:
                 new = Path(scratch, file.name)
-                mlflow_module().MlflowClient(f"{_SQLITE}{new}").search_experiments()
+                mlflow_module().MlflowClient(f"{SQLITE}{new}").search_experiments()
                 new.replace(file)
 
 
@@ -94,12 +108,12 @@ def log_values(
     now = timestamp or int(time.time() * 1000)
     values = (
         [
-            entities.Metric(_key(name), float("nan" if value is None else value), now, step)
-            for name, series in metrics.items()
-            for step, value in enumerate(series if isinstance(series, list) else [series])
+            entities.Metric(name, value, now, step)
+            for name, steps in series(metrics).items()
+            for step, value in enumerate(steps)
         ],
-        [entities.Param(_key(name), _text(value)) for name, value in params.items()],
-        [entities.RunTag(_key(name), _text(value)) for name, value in tags.items()],
+        [entities.Param(*item) for item in texts(params).items()],
+        [entities.RunTag(*item) for item in texts(tags).items()],
     )
     for start in range(0, max(map(len, values)), _BATCH):
         client().log_batch(run_id, *(each[start : start + _BATCH] for each in values))
@@ -130,9 +144,20 @@ def log_run(
     return run_id
 
 
+def texts(values: Mapping[str, Any]) -> dict[str, str]:
+    """Return parameters or tags as MLflow can hold them, without credentials."""
+    return {_key(name): redact(str(value))[:5000] for name, value in values.items()}
+
+
+def series(metrics: Mapping[str, Any]) -> dict[str, list[float]]:
+    """Return each metric's value at each step."""
+    return {
+        _key(name): [
+            float("nan" if x is None else x) for x in (each if isinstance(each, list) else [each])
+        ]
+        for name, each in metrics.items()
+    }
+
+
 def _key(name: str) -> str:
     return re.sub(r"[^\w/.\- ]", "_", name)[:250]
-
-
-def _text(value: Any) -> str:
-    return redact(str(value))[:5000]

@@ -14,13 +14,15 @@ from filelock import FileLock
 from search.credentials import redact
 from search.environment import collect_less_garbage
 from search.folder import Folder, read_json, write_json
-from search.tracking import client, experiment_id, log_values
+from search.tracking._runs import Run, client, experiment_id, log_values, series, texts
+from search.tracking.bulk import can_insert, insert_runs
 from search.tracking.registry import log_model
 from search.trial import Trial
 
 #: The mirror retries by itself, and must not keep the end of a search waiting.
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
-_POLL_SECONDS, _RETRY_SECONDS = 0.25, 5.0
+_POLL_SECONDS, _RETRY_SECONDS = 1.0, 5.0
+_BULK = 200
 _PARENT = "mlflow.parentRunId"
 
 
@@ -38,14 +40,20 @@ class Mirror:
         self._blanks = _blanks(self._settings["space"])
 
     def follow(self) -> Iterator[None]:
-        """Log the trials that the store lacks, yielding after each."""
+        """Log the trials that the store lacks, yielding between batches of them."""
         self._open()
+        batch, read = [], self._offset
         for event, offset in self._folder.events(self._offset):
+            read = offset
             if isinstance(event, Trial) and event.number >= self._state["trials"]:
-                self._log_trial(event)
-                self._save(trials=event.number + 1)
+                batch.append(event)
+            if len(batch) == (_BULK if self._in_bulk() else 1):
+                self._log(batch)
+                batch, self._offset = [], read
                 yield
-            self._offset = offset
+        if batch:
+            self._log(batch)
+        self._offset = read
 
     def close(self, status: str) -> None:
         """End the parent run; that of a finished search with its scores, files and model."""
@@ -96,34 +104,46 @@ class Mirror:
         log_values(run_id, params={k: v for k, v in params.items() if k not in logged}, tags=tags)
         self._experiment = experiment
 
-    def _log_trial(self, trial: Trial) -> None:
-        store, ended = client(), int(1000 * trial.timestamp)
-        tags = {_PARENT: self._state["run_id"], "mlhl.trial": str(trial.number)}
-        run_id = _find(self._experiment, tags) if self._unsure else None
-        if run_id is None:
-            self._unsure = False
-            # Tags that come with the run save the store a transaction.
-            tags |= {"mlhl.folder": str(self._folder.path), "mlhl.state": trial.state}
-            name = f"{trial.number:04} {trial.params['low_level']}"
-            if trial.params["graph"] != "none":
-                name += f" + {trial.params['graph']}"
-            began = ended - int(1000 * trial.seconds)
-            run_id = store.create_run(self._experiment, began, tags, name).info.run_id
+    def _log(self, trials: list[Trial]) -> None:
+        runs = [self._as_run(trial) for trial in trials]
+        if self._in_bulk():
+            insert_runs(self._experiment, runs)
+        else:
+            [run], store = runs, client()
+            identity = {name: run.tags[name] for name in (_PARENT, "mlhl.trial")}
+            run_id = _find(self._experiment, identity) if self._unsure else None
+            if run_id is None:
+                self._unsure = False
+                run_id = store.create_run(
+                    self._experiment, run.start, run.tags, run.name
+                ).info.run_id
+            log_values(run_id, params=run.params, metrics=run.metrics, timestamp=run.end)
+            store.set_terminated(run_id, run.status, run.end)
+        self._save(trials=trials[-1].number + 1)
+
+    def _in_bulk(self) -> bool:
+        return can_insert() and not self._unsure
+
+    def _as_run(self, trial: Trial) -> Run:
+        name = f"{trial.number:04} {trial.params['low_level']}"
+        if trial.params["graph"] != "none":
+            name += f" + {trial.params['graph']}"
+        params = self._blanks | {k: v for k, v in trial.params.items() if v is not None}
         metrics: dict[str, Any] = {f"cv_{name}": value for name, value in trial.scores.items()}
-        metrics |= {"trial": trial.number, "seconds": trial.seconds}
-        metrics |= {"fold_score": trial.fold_scores}
+        metrics |= {
+            "trial": trial.number,
+            "seconds": trial.seconds,
+            "fold_score": trial.fold_scores,
+        }
         if trial.score is not None:
             metrics["cv_score"] = trial.score
-        notes = {"error": trial.error, "traceback": (trial.details or "")[-4000:]}
-        params = self._blanks | {k: v for k, v in trial.params.items() if v is not None}
-        log_values(
-            run_id,
-            params=params,
-            metrics=metrics,
-            tags=notes if trial.error else {},
-            timestamp=ended,
-        )
-        store.set_terminated(run_id, "FAILED" if trial.error else "FINISHED", ended)
+        tags = {_PARENT: self._state["run_id"], "mlhl.trial": trial.number}
+        tags |= {"mlhl.folder": self._folder.path, "mlhl.state": trial.state}
+        if trial.error:
+            tags |= {"error": trial.error, "traceback": (trial.details or "")[-4000:]}
+        status, end = "FAILED" if trial.error else "FINISHED", int(1000 * trial.timestamp)
+        start = end - int(1000 * trial.seconds)
+        return Run(name, status, start, end, texts(params), series(metrics), texts(tags))
 
     def _save(self, **changes: Any) -> None:
         self._state |= {"error": None, **changes}

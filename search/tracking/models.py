@@ -32,6 +32,7 @@ SEARCH_ONLY = frozenset(
         "ray",
         "rich",
         "scikit-posthocs",
+        "sqlalchemy",
     }
 )
 #: MLflow checks a signature's columns one by one on every request. A wider model lists no input

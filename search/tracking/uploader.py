@@ -12,6 +12,7 @@ from typing import IO, Any, Self, cast
 
 import search
 from search.folder import Folder, read_json
+from search.tracking.bulk import can_insert
 
 __all__ = ["Uploader"]
 
@@ -20,7 +21,8 @@ __all__ = ["Uploader"]
 PATIENCE_SECONDS, OVERTIME_SECONDS = 60.0, 8.0
 #: How long the mirror then has to end the run that it is writing.
 _LAST_SECONDS = 2.0
-_SECONDS_PER_TRIAL = 0.02
+#: What a trial takes through MLflow's client, and in bulk.
+_SECONDS_PER_TRIAL, _SECONDS_IN_BULK = 0.02, 0.003
 
 
 class Uploader:
@@ -47,7 +49,8 @@ class Uploader:
         state = self._state()
         if self._process is None or state.get("error"):
             return 0.0
-        return float(_SECONDS_PER_TRIAL * (n_trials - state.get("trials", 0)))
+        each = _SECONDS_IN_BULK if can_insert() else _SECONDS_PER_TRIAL
+        return float(each * (n_trials - state.get("trials", 0)))
 
     def finish(
         self, n_trials: int, late: Callable[[], bool], say: Callable[[str], None]

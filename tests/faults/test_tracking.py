@@ -5,18 +5,21 @@ import os
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from faults.harness import Command, Unpunctual, moods, search, until
 
 from search.executor import Executor
-from search.folder import Folder, read_json
-from search.tracking import OFFLINE, client, mlflow_module, uploader
+from search.folder import Folder, read_json, write_json
+from search.tracking import OFFLINE, client, mirror, mlflow_module, uploader
 
 
 @pytest.fixture(scope="module")
@@ -140,6 +143,47 @@ def test_two_searches_share_a_new_store_and_log_everything(caplog):
     assert parent.data.metrics["test_f1_weighted"] == result["test"]["f1_weighted"]
     assert {"seconds", *(f"cv_{name}" for name in result["test"])} <= set(children[0].data.metrics)
     assert "moody.py" in children[-1].data.tags["traceback"]
+
+
+def stored_rows(parent):
+    """Return every row of every table that belongs to a child run, without the runs' ids."""
+    children = "SELECT run_uuid FROM tags WHERE key = 'mlflow.parentRunId' AND value = ?"
+    found = []
+    with closing(sqlite3.connect("mlflow.db")) as store:
+        tables = store.execute(
+            "SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c "
+            "WHERE t.type = 'table' AND c.name = 'run_uuid'"
+        ).fetchall()
+        for [run] in store.execute(children, [parent]).fetchall():
+            for [table] in tables:
+                rows = store.execute(f"SELECT * FROM {table} WHERE run_uuid = ?", [run])
+                found += [f"{table} {row}".replace(run, "").replace(parent, "") for row in rows]
+    return sorted(found)
+
+
+def test_runs_written_in_bulk_equal_those_of_mlflows_client(empty_store, monkeypatch):
+    folder = Folder(search(**moods("fine", "raises", sharpness=[1.0, 2.0]), files=True).folder)
+    first = folder.trials()[0]
+    folder.append(replace(first, number=4, fold_scores=[0.5, float("nan")]))
+    folder.append(replace(first, number=5, state="pruned", score=None, scores={}))
+    shutil.copy(empty_store, "mlflow.db")
+    rows = []
+    for in_bulk in (True, False):
+        monkeypatch.setattr(mirror, "can_insert", lambda in_bulk=in_bulk: in_bulk)
+        write_json(folder.settings, folder.read_settings() | {"id": str(in_bulk)})
+        assert len(list(mirror.Mirror(folder).follow())) == (1 if in_bulk else 6)
+        rows.append(stored_rows(read_json(folder.tracking)["run_id"]))
+    assert sum(row.startswith("runs ") for row in rows[0]) == 6
+    assert rows[0] == rows[1]
+
+
+def test_a_batch_that_was_written_but_not_counted_is_not_written_again(empty_store):
+    shutil.copy(empty_store, "mlflow.db")
+    folder = Folder(search(files=True).folder)
+    list(mirror.Mirror(folder).follow())
+    write_json(folder.tracking, read_json(folder.tracking) | {"trials": 1})
+    search(files=True, tracking=True, resume=True, trials=20)
+    assert_all_logged("out")
 
 
 def test_a_server_that_fails_from_the_second_trial_on_gets_the_rest_on_resume(proxy, caplog):

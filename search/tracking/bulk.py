@@ -1,0 +1,73 @@
+"""Write many finished runs to a SQLite store in one transaction.
+
+MLflow's client takes four transactions for a run, which is longer than a cheap trial takes. This
+fills the same tables through MLflow's own definitions of them, and a test compares the two ways.
+"""
+
+import functools
+import math
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from search.tracking._runs import SQLITE, Run, client, tracking_uri
+
+__all__ = ["can_insert", "insert_runs"]
+
+#: As long as MLflow waits for another writer.
+_LOCK_SECONDS = 20
+
+
+def can_insert() -> bool:
+    """Whether the tracking store is one that `insert_runs` can write to."""
+    return tracking_uri().startswith(SQLITE)
+
+
+def insert_runs(experiment_id: str, runs: Sequence[Run]) -> None:
+    """Add all of the runs, or none."""
+    experiment = client().get_experiment(experiment_id)
+    tables = defaultdict(list)
+    for run in runs:
+        run_id = uuid.uuid4().hex
+        for table, row in _rows(run, run_id, experiment):
+            tables[table].append({"run_uuid": run_id, **row})
+    with _engine(tracking_uri()).begin() as connection:
+        for table, rows in tables.items():
+            connection.execute(table.__table__.insert(), rows)
+
+
+def _rows(run: Run, run_id: str, experiment: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
+    from mlflow.store.tracking.dbmodels import models
+    from mlflow.utils.uri import append_to_uri_path
+
+    info = {
+        "name": run.name,
+        "experiment_id": int(experiment.experiment_id),
+        "artifact_uri": append_to_uri_path(experiment.artifact_location, run_id, "artifacts"),
+        "status": run.status,
+        "start_time": run.start,
+        "end_time": run.end,
+        "user_id": "unknown",
+        "source_type": "UNKNOWN",
+        **dict.fromkeys(("source_name", "source_version", "entry_point_name"), ""),
+    }
+    yield models.SqlRun, info
+    for key, value in run.params.items():
+        yield models.SqlParam, {"key": key, "value": value}
+    for key, value in {**run.tags, "mlflow.runName": run.name}.items():
+        yield models.SqlTag, {"key": key, "value": value}
+    for key, series in run.metrics.items():
+        for step, number in enumerate(series):
+            row = {"key": key, "timestamp": run.end, "step": step, "is_nan": math.isnan(number)}
+            row["value"] = 0 if row["is_nan"] else number
+            yield models.SqlMetric, row
+            if step == len(series) - 1:
+                yield models.SqlLatestMetric, row
+
+
+@functools.cache
+def _engine(uri: str) -> Any:
+    import sqlalchemy
+
+    return sqlalchemy.create_engine(uri, connect_args={"timeout": _LOCK_SECONDS})
