@@ -8,7 +8,7 @@ relevance first, then those of the chain.
 import copy
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,10 +27,10 @@ from mlhl.lowlevel import (
     LabelForest,
     MLkNN,
 )
+from mlhl.stages import Split
 from mlhl.sweep import sweep
 
 __all__ = [
-    "Fold",
     "cut_folds",
     "forests",
     "graph_scores",
@@ -40,14 +40,6 @@ __all__ = [
     "svms",
     "sweep_grid",
 ]
-
-
-class Fold(NamedTuple):
-    """Rows to fit on and rows to predict. The latter's labels are kept from the fitting stages."""
-
-    X: Array
-    Y: Array
-    queries: Array
 
 
 def standardise(train: Table, test: Table, *, test_by_itself: bool) -> tuple[Array, Array]:
@@ -64,26 +56,26 @@ def _as_numbers(X: Table) -> Array:
     return np.asarray(frame.assign(**codes), dtype=np.float64)
 
 
-def cut_folds(X: Array, Y: Array, n_folds: int, seed: int) -> list[tuple[Fold, Array]]:
+def cut_folds(X: Array, Y: Array, n_folds: int, seed: int) -> list[tuple[Split, Array]]:
     """Return each stratified fold with the true labels of its queries."""
     numbers = assign_folds(Y, n_folds, random_state=seed)
     held_out = (numbers == fold for fold in range(n_folds))
-    return [(Fold(X[~held], Y[~held], X[held]), Y[held]) for held in held_out]
+    return [(Split(X[~held], Y[~held], X[held]), Y[held]) for held in held_out]
 
 
-def naive_bayes(fold: Fold) -> Array:
+def naive_bayes(fold: Split) -> Array:
     """Predict with Gaussian naive Bayes."""
     models = GaussianNaiveBayes(), ClassifierChain(GaussianNaiveBayes())
     return np.array([model.fit(fold.X, fold.Y).predict_proba(fold.queries) for model in models])
 
 
-def mlknn(fold: Fold, *, ks: Sequence[int], include_self: bool) -> Array:
+def mlknn(fold: Split, *, ks: Sequence[int], include_self: bool) -> Array:
     """Predict with ML-kNN at each ``k``."""
     models = (MLkNN(k, include_self=include_self).fit(fold.X, fold.Y) for k in ks)
     return np.array([model.predict_proba(fold.queries) for model in models])
 
 
-def forests(fold: Fold, *, sizes: Sequence[int], seed: int) -> Array:
+def forests(fold: Split, *, sizes: Sequence[int], seed: int) -> Array:
     """Predict with a random forest for each label; a smaller forest is the start of the largest."""
     chain = ClassifierChain(LabelForest(max(sizes), calibrate=False, random_state=seed))
     models = _fit_both(chain, fold.X, fold.Y)
@@ -98,7 +90,7 @@ def _first_trees(model: Estimator, n: int) -> Estimator:
     return smaller
 
 
-def svms(fold: Fold, *, kernels: Sequence[str], Cs: Sequence[float]) -> Array:
+def svms(fold: Split, *, kernels: Sequence[str], Cs: Sequence[float]) -> Array:
     """Predict with an SVM for each label; one RBF kernel serves every ``C``, label and link."""
     rbf = KernelMatrix("rbf").fit(fold.X)
     gram, cross = rbf.transform(fold.X), rbf.transform(fold.queries)
@@ -124,7 +116,7 @@ def _fit_both(chain: Estimator, X: Array, Y: Array) -> tuple[Estimator, Estimato
 
 
 def graph_scores(
-    fold: Fold, *, graphs: Sequence[Mapping[str, Any]], weights: dict[str, float]
+    fold: Split, *, graphs: Sequence[Mapping[str, Any]], weights: dict[str, float]
 ) -> Array:
     """Return the high-level score of each graph setting, from one neighbour search."""
     found = find_neighbours(*fold, k=max(graph["k"] for graph in graphs), n_jobs=1)

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from sklearn.utils import check_random_state
 
-from mlhl._base import check_labels
+from mlhl._base import check_labels, label_sets
 from mlhl._typing import Array, Table
 from mlhl.data._rows import group_codes
 from mlhl.errors import InputError
@@ -97,8 +97,7 @@ def _spread(marks: Array, n_folds: int, rng: np.random.RandomState) -> Array:
     """Return folds for shuffled rows."""
     # Whole rounds of rows with the same labels can be dealt out, which is exact and quick. Some
     # rounds are held back, since the stratifier needs them to make up for its other choices.
-    packed = np.packbits(marks, axis=1)
-    label_set = pd.factorize(np.array([row.tobytes() for row in packed], dtype=object))[0]
+    label_set = label_sets(marks)[1]
     turn = pd.Series(label_set).groupby(label_set).cumcount().to_numpy()
     rounds = np.bincount(label_set) // n_folds - _SPARE_ROUNDS
     folds: Array = turn % n_folds

@@ -26,7 +26,7 @@ _SOURCES = ("data", "test", "validation")
 #: What decides the splits, and so must be the same for every method.
 _DATA = (*_SOURCES, "labels", "ignore", "text", "groups", "holdout", "folds")
 #: What a method may choose for itself.
-_METHOD = ("space", "sampler", "ensemble", "neighbours", "trials", "time", "trial_time")
+_METHOD = ("space", "sampler", "ensemble", "prune", "neighbours", "trials", "time", "trial_time")
 #: What the study gives each search.
 _OWN = (*_SOURCES, "metric", "seed", "name", "out")
 

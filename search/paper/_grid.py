@@ -10,7 +10,7 @@ from mlhl import paper
 from mlhl._typing import Array
 from mlhl.data import fingerprint, load_dataset
 from mlhl.metrics import score
-from mlhl.stages import Stage
+from mlhl.stages import Split, Stage
 from mlhl.sweep import mix
 from search.executor import Executor
 from search.folder import Folder
@@ -32,7 +32,7 @@ class Grid:
         # The test file comes last, and is scored only for the winners.
         self._parts = [
             *paper.cut_folds(X, train.Y, config.folds, config.seed),
-            (paper.Fold(X, train.Y, queries), test.Y),
+            (Split(X, train.Y, queries), test.Y),
         ]
         self._low: list[list[Stage]] = []
         self._high: list[Stage] = []

@@ -1,7 +1,6 @@
 """The report of one search: a single HTML page that opens with no network."""
 
 from search.report._bootstrap import (
-    bootstrap_interval,
     central_interval,
     draw_weights,
     resampled_scores,
@@ -12,7 +11,6 @@ from search.report._words import describe_winner
 
 __all__ = [
     "Findings",
-    "bootstrap_interval",
     "central_interval",
     "describe_winner",
     "draw_weights",

@@ -9,34 +9,9 @@ from scipy import sparse
 from scipy.stats import rankdata
 
 from mlhl._typing import Array
-from mlhl.errors import check_choice
-from mlhl.metrics import BY_LABEL, BY_ROW, METRICS, from_counts
+from mlhl.metrics import BY_LABEL, BY_ROW, from_counts
 
 _MAX_WEIGHTS = 5_000_000
-
-
-def bootstrap_interval(
-    metric: str, Y: Array, predicted: Array, proba: Array
-) -> tuple[float, float]:
-    """Return the 95% percentile bootstrap interval of a metric over rows.
-
-    It takes 1,000 seeded resamples, falling to 200 between 5,000 and 25,000 rows. The interval
-    shows how the score depends on which rows were scored, with the fitted model held fixed.
-
-    Parameters
-    ----------
-    metric : str
-        A name from ``mlhl.metrics.METRICS``.
-    Y, predicted, proba : ndarray of shape (n_samples, n_labels)
-        The true labels, the predicted labels and their probabilities.
-
-    Returns
-    -------
-    low, high : float
-        Both are NaN if no resample has a score.
-    """
-    check_choice("metric", metric, METRICS)
-    return central_interval(resampled_scores(metric, Y, predicted, proba, draw_weights(len(Y))))
 
 
 def draw_weights(n_rows: int) -> Array:

@@ -10,6 +10,7 @@ import yaml
 from mlhl import HighLevelClassifier, MLkNN, load_dataset, paper
 from mlhl.errors import InputError
 from mlhl.metrics import score
+from mlhl.stages import Split
 from search.config import read_yaml, validate
 from search.paper import run_experiment
 from search.paper._config import PaperConfig
@@ -78,7 +79,7 @@ def test_a_cell_is_the_grids_best_and_equals_a_plain_refit(finished):
     X, queries = paper.standardise(train.X, test.X, test_by_itself=True)
     folds = paper.cut_folds(X, train.Y, 3, 0)
     assert [best, np.mean([refit(*fold) for fold in folds])] == pytest.approx([cell.cv_score] * 2)
-    assert refit(paper.Fold(X, train.Y, queries), test.Y) == pytest.approx(cell.score)
+    assert refit(Split(X, train.Y, queries), test.Y) == pytest.approx(cell.score)
 
 
 def test_resume_runs_only_what_is_missing(finished, tmp_path):

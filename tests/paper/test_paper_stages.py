@@ -13,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from mlhl import BinaryRelevance, ClassifierChain, HighLevelClassifier, paper
 from mlhl.lowlevel import CalibratedSVM, LabelForest
+from mlhl.stages import Split
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def fold():
     X, Y = make_multilabel_classification(90, 8, n_classes=4, random_state=0)
     Y[:, 2] = 0
     X, queries = paper.standardise(X[:60], X[60:], test_by_itself=False)
-    return paper.Fold(X, Y[:60], queries)
+    return Split(X, Y[:60], queries)
 
 
 def plain(fold, bases):

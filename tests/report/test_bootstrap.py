@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
-from mlhl.errors import InputError
 from mlhl.metrics import METRICS, score
-from search.report import bootstrap_interval
-from search.report._bootstrap import draw_weights, resampled_scores
+from search.report import central_interval, draw_weights, resampled_scores
+
+
+def bootstrap_interval(metric, Y, predicted, proba):
+    return central_interval(resampled_scores(metric, Y, predicted, proba, draw_weights(len(Y))))
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -32,9 +34,3 @@ def test_interval_of_a_proportion_is_the_binomial_one():
 def test_undefined_metric_has_no_interval():
     Y = np.zeros((5, 2), np.int8)
     assert np.isnan(bootstrap_interval("roc_auc_macro", Y, Y, Y / 1)).all()
-
-
-def test_unknown_metric_is_refused():
-    Y = np.eye(2)
-    with pytest.raises(InputError, match="f1_micro"):
-        bootstrap_interval("f1_mikro", Y, Y, Y)

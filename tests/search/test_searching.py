@@ -20,7 +20,7 @@ from search.backend import LocalBackend
 from search.config import SearchConfig
 from search.executor import Executor
 from search.problem import HELD_OUT, Problem
-from search.report import bootstrap_interval
+from search.report import central_interval, draw_weights, resampled_scores
 from search.run import conduct
 
 X, Y = make_multilabel_classification(150, n_features=15, n_classes=4, length=60, random_state=0)
@@ -244,10 +244,8 @@ def test_on_noise_the_headline_is_no_better_than_the_trivial_predictors(tmp_path
     assert outcome.result["baselines"]["trivial"]["test"]["f1_weighted"] == score(
         "f1_weighted", labels[held], ones, ones
     )
-    assert (
-        outcome.result["test"]["f1_weighted"]
-        < bootstrap_interval("f1_weighted", labels[held], ones, ones)[1]
-    )
+    trivial = resampled_scores("f1_weighted", labels[held], ones, ones, draw_weights(held.sum()))
+    assert outcome.result["test"]["f1_weighted"] < central_interval(trivial)[1]
 
 
 @pytest.mark.parametrize("metric", METRICS)
