@@ -11,6 +11,7 @@ import tracemalloc
 from functools import partial
 
 import numpy as np
+from common import generate, print_table, seconds
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
@@ -22,29 +23,9 @@ K = 10
 LARGE = APPROXIMATE_ABOVE + 1_000
 
 
-def seconds(function, repeat=3):
-    return min(timeit.repeat(function, number=1, repeat=repeat))
-
-
-def print_table(header, rows):
-    for row in [header, ["---"] * len(header), *rows]:
-        print("|", " | ".join(row), "|")
-    print(flush=True)
-
-
 def yeast():
     train, test = (load_dataset("yeast", split=split) for split in ("train", "test"))
     return np.ascontiguousarray(train.X), train.Y, np.ascontiguousarray(test.X)
-
-
-def generate(n, n_queries, n_features=50, rank=10):
-    """Return noisy rows near a subspace, with ten labels that depend on them."""
-    rng = np.random.default_rng(0)
-    factors = rng.normal(size=(n + n_queries, rank))
-    X = factors @ rng.normal(size=(rank, n_features))
-    X += rng.normal(scale=0.3, size=X.shape)
-    scores = factors[:n] @ rng.normal(size=(rank, 10))
-    return X[:n], scores > np.quantile(scores, 0.8, axis=0), X[n:]
 
 
 def generate_sparse(n, n_queries):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from common import MLHL
 from scipy import sparse
 
 from mlhl import load_dataset, load_model
@@ -31,7 +32,7 @@ TAUS = np.linspace(0.05, 0.95, 37)
 def ours(args, name, metric, seed, test):
     out = args.out / f"{name}-{metric}-{seed}"
     if not (out / "result.json").exists():
-        command = [Path(sys.executable).with_name("mlhl"), "search", name, "--metric", metric]
+        command = [MLHL, "search", name, "--metric", metric]
         command += ["--time", f"{args.seconds}s", "--seed", str(seed), "--out", out, "--resume"]
         subprocess.run(command, check=True, cwd=args.out, stdout=sys.stderr)
     return load_model(out).predict(test.X).to_numpy()

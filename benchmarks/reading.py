@@ -5,11 +5,11 @@ mlhl's time is for a finished data set, with its checks. The peer only parses th
 
 import bz2
 import os
-import timeit
 from functools import partial
 from pathlib import Path
 
 import arff
+from common import seconds
 
 from mlhl.data import load_dataset
 
@@ -35,10 +35,8 @@ def main() -> None:
     print("| File | mlhl (s) | liac-arff (s) | Ratio |\n|---|---|---|---|")
     for name, layout in FILES.items():
         path = Path(os.environ["MLHL_DATA"], name)
-        ours, peer = (
-            min(timeit.repeat(read, number=1, repeat=3))
-            for read in (partial(load_dataset, path), partial(read_with_peer, path, layout))
-        )
+        ours = seconds(partial(load_dataset, path))
+        peer = seconds(partial(read_with_peer, path, layout))
         print(f"| {path.name} | {ours:.3f} | {peer:.3f} | {peer / ours:.1f} |")
 
 

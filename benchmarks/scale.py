@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
+from common import MLHL
 from sklearn.linear_model import LogisticRegression
 
 from mlhl import BinaryRelevance
@@ -38,7 +39,7 @@ def memory(process):
 
 def measure(name, seconds, folder):
     source = str(Path(os.environ["MLHL_DATA"], "formats", name)) if "." in name else name
-    command = [Path(sys.executable).with_name("mlhl"), "search", source, "--time", seconds]
+    command = [MLHL, "search", source, "--time", seconds]
     start, peak = time.perf_counter(), 0
     search = psutil.Popen([*command, "--out", "out"], cwd=folder, stdout=subprocess.DEVNULL)
     while search.poll() is None:

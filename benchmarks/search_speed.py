@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import yaml
+from common import MLHL
 
 HERE = Path(__file__).resolve().parent
 FOREST = {"br-rf": {"n_estimators": 64, "max_features": "sqrt", "min_samples_leaf": 1}}
@@ -43,7 +44,7 @@ def process(command, **config):
 
 
 def ours(**config):
-    seconds, _, trials = process([Path(sys.executable).with_name("mlhl"), "search"], **config)
+    seconds, _, trials = process([MLHL, "search"], **config)
     return seconds, trials
 
 

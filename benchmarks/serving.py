@@ -7,15 +7,12 @@ Both sides store the same fitted estimator with skops, and both are given their 
 
 import argparse
 import tempfile
-import time
-import timeit
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import skops.io
+from common import seconds
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline
 
@@ -25,12 +22,6 @@ from mlhl.export import Model
 from mlhl.lowlevel import make_low_level
 from search.tracking import mlflow_module
 from search.tracking.models import write_mlflow_model
-
-
-def seconds(action: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
 
 
 def megabytes(folder: Path) -> float:
@@ -55,16 +46,16 @@ def compare(model: Model, data: Dataset, scratch: Path) -> dict[str, tuple[float
 
     def one_row(folder: Path) -> float:
         served = mlflow.pyfunc.load_model(str(folder))
-        return 1000 * min(timeit.repeat(lambda: served.predict(rows[:1]), number=1, repeat=10))
+        return 1000 * seconds(lambda: served.predict(rows[:1]), 10)
 
     return {
         "save, s": (
-            seconds(lambda: write_mlflow_model(model, ours, example=data.X)),
-            seconds(save_peer),
+            seconds(lambda: write_mlflow_model(model, ours, example=data.X), 1),
+            seconds(save_peer, 1),
         ),
         "load, s": (
-            seconds(lambda: load_model(ours)),
-            seconds(lambda: mlflow.sklearn.load_model(str(peer))),
+            seconds(lambda: load_model(ours), 1),
+            seconds(lambda: mlflow.sklearn.load_model(str(peer)), 1),
         ),
         "folder, MB": (megabytes(ours), megabytes(peer)),
         "one row through pyfunc, ms": (one_row(ours), one_row(peer)),

@@ -4,11 +4,11 @@ Run as ``python benchmarks/spikey_speed.py`` with MLHL_DATA naming the folder of
 """
 
 import os
-import timeit
 import warnings
 from pathlib import Path
 
 import numpy as np
+from common import seconds
 from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -21,9 +21,8 @@ from mlhl.spikey import CODES, SpikeyClassifier
 VARIANTS = [SpikeyClassifier(code=code, pca=pca) for pca in (True, False) for code in CODES]
 
 
-def seconds(model, X, y):
-    """Return the best of three fits, which leaves out compilation."""
-    return min(timeit.repeat(lambda: model.fit(X, y), number=1, repeat=3))
+def fit_time(model, X, y):
+    return seconds(lambda: model.fit(X, y))
 
 
 def print_row(name, peer, ratios, target):
@@ -40,16 +39,16 @@ def main():
         ("Wisconsin, 8 variants", wisconsin, [malignant], 5),
         ("scene, 8 variants on each label", np.asarray(scene.X), scene.Y.T, 10),
     ]:
-        peers = [seconds(LogisticRegression(), X, y) for y in columns]
+        peers = [fit_time(LogisticRegression(), X, y) for y in columns]
         pairs = zip(columns, peers, strict=True)
-        ratios = [seconds(model, X, y) / peer for y, peer in pairs for model in VARIANTS]
+        ratios = [fit_time(model, X, y) / peer for y, peer in pairs for model in VARIANTS]
         print_row(name, f"LogisticRegression, {np.mean(peers) * 1e3:.1f} ms", ratios, target)
     for name, (X, y) in [
         ("skewed", skewed(100_000, np.random.default_rng(0))[:2]),
         ("20 features", make_classification(20_000, n_informative=8, random_state=0)),
     ]:
         n = len(y) // 10
-        ratios = [seconds(model, X, y) / seconds(model, X[:n], y[:n]) for model in VARIANTS]
+        ratios = [fit_time(model, X, y) / fit_time(model, X[:n], y[:n]) for model in VARIANTS]
         print_row(f"{name}, {len(y):,} rows, 8 variants", f"{n:,} rows", ratios, 15)
 
 
