@@ -38,7 +38,7 @@ def ours(args, name, metric, seed, test):
     return load_model(out).predict(test.X).to_numpy()
 
 
-def peer(args, name, method, train, test):
+def peer(args, name, method, train, test, metrics):
     """Return the peer's predictions for each metric: as they come, and with a tuned threshold."""
     rows, answers = args.out / f"{name}.npz", args.out / f"{name}-{method}.npz"
     held = hold_out(train.Y, 0.25, random_state=0)
@@ -50,7 +50,7 @@ def peer(args, name, method, train, test):
         script = Path(__file__).with_name("quality_peers.py")
         subprocess.run([args.peers, script, method, str(args.seconds), rows, answers], check=True)
     found = np.load(answers)
-    for metric in METRICS:
+    for metric in metrics:
         [scores] = sweep(metric, found["held"], found["held"], train.Y[held], np.zeros(1), TAUS)
         yield metric, method, found["predicted"]
         yield metric, f"{method}, tuned", found["proba"] >= TAUS[scores.argmax()]
@@ -80,9 +80,10 @@ def report(runs, truth):
         for method, row in means.iterrows():
             low, high = central_interval(100 * (draws["mlhl"] - draws[method]))
             lead = "" if method == "mlhl" else f"{low:+.1f} to {high:+.1f}"
-            print(
-                f"| {method} | {' | '.join(f'{x:.1f}' for x in row)} | {lead} |".replace("nan", "")
-            )
+            print(f"| {method} | {' | '.join(f'{x:.1f}' for x in row)} | {lead} |")
+        seeds = part[part.data.isin(main) & (part.method == "mlhl")]
+        by_seed = seeds.groupby(seeds.groupby("data").cumcount()).score.mean()
+        print(f"\nmlhl's mean for each seed: {', '.join(f'{x:.1f}' for x in by_seed)}.")
 
 
 def main():
@@ -98,11 +99,12 @@ def main():
     for name in args.data:
         train, test = (load_dataset(name, split=split) for split in ("train", "test"))
         truth[name] = test.Y
-        for metric in METRICS if name in MAIN else METRICS[:1]:
+        metrics = METRICS if name in MAIN else METRICS[:1]
+        for metric in metrics:
             for seed in range(args.seeds if name in MAIN and metric == METRICS[0] else 1):
                 runs.append((name, metric, "mlhl", ours(args, name, metric, seed, test)))
         for method in PEERS:
-            runs += [(name, *each) for each in peer(args, name, method, train, test)]
+            runs += [(name, *each) for each in peer(args, name, method, train, test, metrics)]
     report(runs, truth)
 
 

@@ -99,7 +99,8 @@ def workers(args):
 
 
 def startup(args):
-    mine, bare = ours(trials=1)[0], process([sys.executable, "-c", BARE])[0]
+    runs = [(ours(trials=1)[0], process([sys.executable, "-c", BARE])[0]) for _ in range(2)]
+    mine, bare = np.min(runs, axis=0)
     yield "One trial against a bare start", f"{mine:.1f} and {bare:.1f} s: {mine / bare:.2f}×"
 
 
