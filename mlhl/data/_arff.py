@@ -166,9 +166,10 @@ class _Parser:
             values, by_word = np.empty(len(cells)), np.ones(len(cells), dtype=bool)
 
         # Each distinct pair of type and word is interpreted once.
-        encoded = cells.filter(by_word).dictionary_encode()
+        at = np.flatnonzero(by_word)
+        encoded = (cells if by_word.all() else cells.take(at)).dictionary_encode()
         words = encoded.dictionary.to_pylist()
-        types = self.types.take(columns[by_word])
+        types = self.types.take(columns[at])
         which, pairs = pd.factorize(types * len(words) + np.asarray(encoded.indices))
         meanings = np.empty(len(pairs))
         for i, pair in enumerate(pairs.tolist()):
@@ -176,7 +177,7 @@ class _Parser:
             try:
                 meanings[i] = self._meaning(kind, words[word])
             except (KeyError, ValueError):
-                cell = np.flatnonzero(by_word)[(which == i).argmax()]
+                cell = at[(which == i).argmax()]
                 raise InputError(
                     f"{self.path}, row {numbers[np.searchsorted(starts, cell, 'right') - 1]}, "
                     f"column {self.header.names[columns[cell]]!r}: "
@@ -184,7 +185,7 @@ class _Parser:
                     f"{'among the declared values' if kind else 'a number'}. "
                     "Correct it, or write ? for a missing value."
                 ) from None
-        values[by_word] = meanings.take(which)
+        values[at] = meanings[which]
         return values
 
     def _meaning(self, kind: int, word: str) -> float:

@@ -92,13 +92,9 @@ class Features:
             if len(schema.feature_names) < len(self.number_names):
                 numbers = numbers[:, np.isin(self.number_names, schema.feature_names)]
             return sparse.csr_matrix(numbers) if schema.layout == "sparse" else dense(numbers)
-        texts = {name: pd.array(texts, dtype="str") for name, texts in self.texts.items()}
-        frame = pd.DataFrame(self.categories | texts, copy=False)
-        if self.number_names:  # As one block, since pandas is slow for each column.
-            numbers = pd.DataFrame(dense(self.numbers), columns=self.number_names)
-            frame = pd.concat([numbers, frame], axis=1)
-        wanted = list(schema.feature_names)
-        return frame if frame.columns.tolist() == wanted else frame[wanted]
+        columns = dict(zip(self.number_names, dense(self.numbers).T, strict=True)) | self.categories
+        columns |= {name: pd.array(texts, dtype="str") for name, texts in self.texts.items()}
+        return pd.DataFrame({name: columns[name] for name in schema.feature_names})
 
 
 def read_features(sheet: Sheet, schema: Schema) -> Table:
