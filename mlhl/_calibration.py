@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit, softmax
+from sklearn.utils import gen_batches
 
 from mlhl._typing import Array
 
@@ -10,6 +11,8 @@ from mlhl._typing import Array
 _SHRINKAGE = 8.0
 # A handful of weights is well determined long before this many scores.
 _MAX_SCORES = 1_000_000
+# A softmax takes some ten arrays of the size of its scores, so it goes by batches of this many.
+_BATCH_SCORES = 100_000
 
 
 def fit_sigmoids(scores: Array, Y: Array) -> Array:
@@ -97,7 +100,8 @@ def fit_softmax(scores: Array, classes: Array) -> tuple[Array, Array]:
     Each row is treated as unseen: it does not count towards the size of its own class, so a class
     of one row is closed to that row.
     """
-    sizes = np.bincount(classes) - np.equal.outer(classes, np.arange(scores.shape[1]))
+    is_own = np.equal.outer(classes, np.arange(scores.shape[1]))
+    sizes = np.bincount(classes).astype(np.int32) - is_own
     rows = np.flatnonzero(sizes[np.arange(len(classes)), classes])
     rows = rows[:: 1 + len(rows) * scores.shape[1] // _MAX_SCORES]
     inputs = _softmax_inputs(scores[rows], sizes[rows])
@@ -118,8 +122,11 @@ def fit_softmax(scores: Array, classes: Array) -> tuple[Array, Array]:
 
 def apply_softmax(scores: Array, sizes: Array, weights: Array) -> Array:
     """Return class probabilities from scores, class sizes and :func:`fit_softmax`'s weights."""
-    odds = _softmax_inputs(scores, sizes) @ weights
-    return np.asarray(softmax(np.where(sizes, odds, -np.inf), axis=1))
+    sizes, proba = np.broadcast_to(sizes, scores.shape), np.empty(scores.shape)
+    for rows in gen_batches(len(scores), 1 + _BATCH_SCORES // scores.shape[1]):
+        odds = _softmax_inputs(scores[rows], sizes[rows]) @ weights
+        proba[rows] = softmax(np.where(sizes[rows], odds, -np.inf), axis=1)
+    return proba
 
 
 def _softmax_inputs(scores: Array, sizes: Array) -> Array:

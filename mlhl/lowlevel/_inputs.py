@@ -15,6 +15,8 @@ from mlhl.errors import InputError
 
 #: The most cells in a dense matrix that a model makes from smaller input: 400 MB of float64.
 MAX_CELLS = 50_000_000
+#: Such a matrix is worked on so many rows at a time, where the whole would need a copy.
+BATCH_ROWS = 2048
 
 
 def check_features(model: Estimator, X: Table, *, reset: bool, base: Estimator = None) -> Table:

@@ -7,11 +7,12 @@ from scipy import sparse
 from scipy.linalg import eigh
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.metrics import pairwise_distances
+from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from mlhl._typing import Array, Table
 from mlhl.errors import InputError, check_choice
-from mlhl.lowlevel._inputs import MAX_CELLS, check_features, check_positive
+from mlhl.lowlevel._inputs import BATCH_ROWS, MAX_CELLS, check_features, check_positive
 
 KERNELS = ("rbf", "laplacian", "linear")
 _MAX_LANDMARKS = 2000
@@ -83,8 +84,13 @@ class KernelMatrix(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Table) -> Array:
         """Return kernel values, (n_samples, n_training_rows), or else Nyström features."""
-        values = self._values(check_features(self, X, reset=False))
-        return values if self.whitening_ is None else values @ self.whitening_
+        X = check_features(self, X, reset=False)
+        if self.whitening_ is None:
+            return self._values(X)
+        features = np.empty((X.shape[0], self.whitening_.shape[1]))
+        for rows in gen_batches(len(features), BATCH_ROWS):
+            features[rows] = self._values(X[rows]) @ self.whitening_
+        return features
 
     def _values(self, X: Table) -> Array:
         rows = self.rows_

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import LinAlgError, cholesky, get_lapack_funcs
+from sklearn.utils import gen_batches
 
 from mlhl._typing import Array
 from mlhl.errors import InputError
 from mlhl.lowlevel._calibrated import CalibratedLinear
-from mlhl.lowlevel._inputs import check_positive
+from mlhl.lowlevel._inputs import BATCH_ROWS, check_positive
 
 
 class KernelRidgeClassifier(CalibratedLinear):
@@ -39,7 +40,7 @@ class KernelRidgeClassifier(CalibratedLinear):
         check_positive("alpha", self.alpha)
         solve = _solve_dual if X.shape[0] == X.shape[1] else _solve_primal
         try:
-            self.coef_, self.intercept_, errors = solve(X, targets.astype(np.float64), self.alpha)
+            self.coef_, self.intercept_, errors = solve(X, targets, self.alpha)
         except LinAlgError as error:
             raise InputError(
                 f"The kernel is not positive definite at alpha={self.alpha}. "
@@ -74,12 +75,18 @@ def _solve_dual(K: Array, targets: Array, alpha: float) -> tuple[Array, Array, A
 
 
 def _solve_primal(X: Array, targets: Array, alpha: float) -> tuple[Array, Array, Array]:
+    """Return the same for features, of which only a batch of rows is ever copied."""
     centre, mean = X.mean(axis=0), targets.mean(axis=0)
-    Z = X - centre
-    R = inverse_factor(Z.T @ Z, alpha)
-    Z = Z @ R.T
-    coef = Z.T @ (targets - mean)
-    leverage = np.einsum("ij,ij->i", Z, Z) + 1 / len(X)
-    errors = (targets - mean - Z @ coef) / np.maximum(1 - leverage, 1e-12)[:, None]
-    coef = R.T @ coef
+    batches = list(gen_batches(len(X), BATCH_ROWS))
+    gram, moments = np.zeros((len(centre), len(centre))), np.zeros((len(centre), len(mean)))
+    for rows in batches:
+        Z = X[rows] - centre
+        gram += Z.T @ Z
+        moments += Z.T @ (targets[rows] - mean)
+    R = inverse_factor(gram, alpha)
+    coef, errors = R.T @ (R @ moments), np.empty(targets.shape)
+    for rows in batches:
+        Z = X[rows] - centre
+        leverage = np.square(Z @ R.T).sum(axis=1, keepdims=True) + 1 / len(X)
+        errors[rows] = (targets[rows] - mean - Z @ coef) / np.maximum(1 - leverage, 1e-12)
     return coef, mean - centre @ coef, errors

@@ -80,6 +80,19 @@ def test_landmarks_approximate_the_exact_model(problem):
     assert np.abs(near.predict_proba(queries) - exact.predict_proba(queries)).mean() < 0.03
 
 
+@pytest.mark.parametrize("powerset", [False, True])
+def test_batches_of_rows_change_nothing(problem, powerset, monkeypatch):
+    X, Y, queries = problem
+    model = make_pipeline(
+        KernelMatrix(max_rows=60, approximate=True), KernelRidgeClassifier(powerset=powerset)
+    )
+    whole = model.fit(X, Y).predict_proba(queries)
+    monkeypatch.setattr("mlhl.lowlevel._kernels.BATCH_ROWS", 7)
+    monkeypatch.setattr("mlhl.lowlevel._ridge.BATCH_ROWS", 7)
+    monkeypatch.setattr("mlhl._calibration._BATCH_SCORES", 50)
+    assert_allclose(model.fit(X, Y).predict_proba(queries), whole, atol=1e-9)
+
+
 def test_too_many_rows_or_label_sets_are_refused():
     rng = np.random.default_rng(0)
     X, Y = rng.normal(size=(8000, 2)), rng.integers(2, size=(8000, 20))
