@@ -50,11 +50,17 @@ class _Model:
     """One low-level model, with all of its fits."""
 
     sampler: Sampler
+    #: How many settings it has, or 0 if a range makes them countless.
+    n_settings: int
     fits: list[Fit] = field(default_factory=list)
 
     @property
     def value(self) -> float:
         return max((fit.value for fit in self.fits), default=-math.inf)
+
+    @property
+    def is_used_up(self) -> bool:
+        return 0 < self.n_settings <= len(self.fits)
 
 
 class Planner:
@@ -89,7 +95,10 @@ class Planner:
         self._space, self._shape, self._sampler = space, shape, sampler
         self._sign, self._seed, self._n_folds, self._timed = sign, seed, n_folds, timed
         self._models = {
-            name: _Model(Sampler(sampler, domains, n_random=3))
+            name: _Model(
+                Sampler(sampler, domains, n_random=3),
+                math.prod(len(each.values) for each in domains.values()),
+            )
             for name, domains in space.models.items()
         }
         kinds = tuple(kind for kind in space.cheap["graph"].values if kind != "none")
@@ -159,8 +168,10 @@ class Planner:
     def _projected(self, fold_scores: list[float]) -> float:
         """Return a pruned fit's value, were it as far behind the best on all folds as on these."""
         leader = max((fit.first for fit in self.fits.values() if fit.first), key=self._value)
-        behind = np.subtract(leader.fold_scores[: len(fold_scores)], fold_scores).mean()
-        return self._value(leader) - max(self._sign * float(behind), 0)
+        gaps = np.subtract(leader.fold_scores[: len(fold_scores)], fold_scores)
+        gaps = gaps[~np.isnan(gaps)]  # A user's metric may be undefined on a fold.
+        behind = self._sign * float(gaps.sum()) / max(len(gaps), 1)
+        return self._value(leader) - max(behind, 0)
 
     def _value(self, trial: Trial | None) -> float:
         return -math.inf if trial is None or trial.score is None else self._sign * trial.score
@@ -231,14 +242,13 @@ class Planner:
         if self._sampler == "tpe" and (len(self.fits) < PORTFOLIO_LEAD or len(self.fits) % 2):
             yield from starts
         for name in self._by_promise(rng):
-            for attempt in range(_DRAWS):
-                drawn = self._models[name].sampler.ask(
-                    int(rng.integers(2**32)), at_random=attempt > 0
-                )
+            model = self._models[name]
+            for attempt in range(0 if model.is_used_up else _DRAWS):
+                drawn = model.sampler.ask(int(rng.integers(2**32)), at_random=attempt > 0)
                 fit = self._space.essential({"low_level": name, **drawn})
                 if self._expected(fit) <= affordable:
                     yield fit
-                if all(len(each.values) == 1 for each in self._space.models[name].values()):
+                if model.n_settings == 1:
                     break
         yield from starts
         # A fit that may not end in time is better than idle workers, and any is better than none.

@@ -1,12 +1,21 @@
+import math
+
+import pytest
+
 from search.planner import Planner
 from search.space import Shape, Space
+from search.trial import Proposal, Trial
 
 LARGE = Shape(rows=80_000, features=1000, width=20, labels=28, label_sets=4000, sparse=True)
 
 
-def proposals(affordable, count=20):
+def new_planner():
     space = Space.build({"low_level": ["br-nb", "br-logistic"]}, "f1_weighted", LARGE, grid=False)
-    planner = Planner(space, LARGE, sampler="tpe", sign=1, seed=0, n_folds=5, slots=2, timed=True)
+    return Planner(space, LARGE, sampler="tpe", sign=1, seed=0, n_folds=5, slots=2, timed=True)
+
+
+def proposals(affordable, count=20):
+    planner = new_planner()
     for _ in range(count):
         if proposal := planner.propose(affordable):
             planner.note(proposal)
@@ -22,3 +31,20 @@ def test_a_fit_that_might_just_end_in_time_is_tried_before_the_search_gives_up()
 def test_graphs_are_left_out_when_their_neighbour_search_would_take_too_long():
     assert {each["graph"] for each in proposals(30)} == {"none"}
     assert "knn" in {each["graph"] for each in proposals(3000)}
+
+
+@pytest.mark.parametrize(
+    ("first_folds", "value"),
+    [([0.7, 0.5], 0.3), ([math.nan, 0.5], 0.4), ([math.nan, math.nan], 0.6)],
+)
+def test_a_pruned_fit_is_ranked_on_the_folds_where_the_leader_has_a_score(first_folds, value):
+    planner = new_planner()
+    leader, pruned = (
+        Proposal(serial, {"low_level": "br-logistic", "C": C, "graph": "none"})
+        for serial, C in enumerate((1.0, 2.0))
+    )
+    planner.note(leader)
+    planner.note(pruned)
+    planner.tell(Trial(0, 0, leader.params, "complete", [*first_folds, 0.6, 0.6, 0.6], score=0.6))
+    planner.tell(Trial(1, 1, pruned.params, "pruned", [0.3, 0.3]))
+    assert planner.fits[pruned.fit].value == pytest.approx(value)
