@@ -7,7 +7,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import fields
 from pathlib import Path
 from typing import IO, Any
 
@@ -75,7 +75,7 @@ class Folder:
     def append(self, event: Proposal | Trial | str, **values: Any) -> None:
         """Add a line to the journal: a proposal, a trial or a named event."""
         if not isinstance(event, str):
-            values = asdict(event)
+            values = {field.name: getattr(event, field.name) for field in fields(event)}
             event = type(event).__name__.lower()
         with self.journal.open("ab") as stream:
             stream.write(_dumps({"event": event, **values}).encode() + b"\n")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import optuna
 from optuna import distributions as dist
@@ -109,10 +109,7 @@ class StoredStudy:
         with _quiet():
             try:
                 self._study = optuna.create_study(
-                    storage=url
-                    or journal.JournalStorage(
-                        journal.JournalFileBackend(str(file), cast(Any, _NoLock()))
-                    ),
+                    storage=url or journal.JournalStorage(_JournalFile(file)),
                     study_name=name,
                     direction=self._direction,
                     load_if_exists=True,
@@ -175,14 +172,19 @@ class StoredStudy:
         return frozen
 
 
-class _NoLock:
-    """The folder's lock already keeps other writers out, and dies with its process."""
+class _JournalFile(journal.JournalFileBackend):
+    """Optuna's journal file, without its lock or its wait for the disk after each trial.
 
-    def acquire(self) -> bool:
-        return True
+    The folder's lock already keeps other writers out, and a resume adds any trials that were lost.
+    """
 
-    def release(self) -> None:
-        pass
+    def __init__(self, file: Path) -> None:
+        super().__init__(str(file))
+        self._file = file
+
+    def append_logs(self, logs: list[dict[str, Any]]) -> None:
+        with self._file.open("ab") as stream:
+            stream.writelines(json.dumps(log).encode() + b"\n" for log in logs)
 
 
 def _distribution(domain: Domain) -> dist.BaseDistribution:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from mlhl._typing import Array
-from search.backend import StageError
 from search.planner import Fit
 from search.trial import Trial
 from search.winner import POOL_PER_MODEL, POOL_SIZE, blend_pool
@@ -33,9 +32,6 @@ def losing_scores(bench: Workbench, by_fold: Sequence[Array], rival: Trial | Non
     if rival is None:
         return []
     scorer = bench.scorer
-    theirs = scorer.split(bench.stored_fit(rival.fit))[: len(by_fold)]
-    try:
-        own, bar = scorer.first_folds(by_fold), scorer.first_folds(theirs)
-    except Exception as failure:  # A user's metric may raise anything.
-        raise StageError.wrap(failure) from failure
+    theirs = scorer.split(bench.stored_fit(rival.fit), len(by_fold))
+    own, bar = scorer.first_folds(by_fold), scorer.first_folds(theirs)
     return own.tolist() if np.all(scorer.metric.sign * (own - bar) < 0) else []

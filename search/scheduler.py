@@ -2,10 +2,12 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from mlhl._typing import Array
 from mlhl.errors import InputError
 from mlhl.stages import Stage
 from search.backend import StageError
@@ -72,7 +74,7 @@ class Scheduler:
             config.prune and budget.timed and config.sampler != "grid" and n_folds > FIRST_FOLDS
         )
         #: So many fits for each worker keep it busy.
-        self._fits_per_slot = max(2 / n_folds, self._prunes / FIRST_FOLDS)
+        self._fits_per_slot = max(2 / n_folds, 1 / FIRST_FOLDS if self._prunes else 0)
         self.trials: list[Trial] = []
         self._pending: list[_Pending] = []
         self._fitting: dict[str, _Fitting] = {}
@@ -163,6 +165,10 @@ class Scheduler:
         fits = self.planner.fits.values()
         return rival(proposal.params["low_level"], fits) if self._prunes else None
 
+    def _losing_scores(self, proposal: Proposal, by_fold: list[Array]) -> list[float]:
+        with _scoring():
+            return losing_scores(self._bench, by_fold, self._rival(proposal))
+
     def _store_fits(self) -> None:
         """Save the fits that have ended, and prune or continue those whose first folds have."""
         bench = self._bench
@@ -174,7 +180,7 @@ class Scheduler:
                 if not fitting.held_back:
                     bench.folder.save_fit(fit, bench.scorer.join(by_fold))
                     bench.folder.append("fitted", fit=fit, seconds=job.seconds)
-                elif scores := losing_scores(bench, by_fold, self._rival(fitting.proposal)):
+                elif scores := self._losing_scores(fitting.proposal, by_fold):
                     self._dropped[fit] = {"state": "pruned", "fold_scores": scores}
                 else:
                     self._executor.extend(job, fitting.held_back, fitting.proposal.serial)
@@ -236,14 +242,22 @@ class Scheduler:
             return {"params": params} | self._dropped[fit]
         scorer, C = self._bench.scorer, self._bench.stored_fit(fit)
         try:
-            H = scorer.high_level(params, self._executor.results(pending.graphs))
-            found = scorer.evaluate(params, C, H)._asdict()
+            evidence = self._executor.results(pending.graphs)
+            with _scoring():
+                found = scorer.evaluate(params, C, scorer.high_level(params, evidence))._asdict()
         except StageError as error:
             return {"params": params} | _failure(error)
-        except Exception as error:  # A user's metric may raise anything.
-            return {"params": params} | _failure(StageError.wrap(error))
         kept = ("params", "score", "fold_scores", "scores")
         return {"state": "complete", **{name: found[name] for name in kept}}
+
+
+@contextmanager
+def _scoring() -> Iterator[None]:
+    """Make whatever a user's metric raises the failure of one trial."""
+    try:
+        yield
+    except Exception as error:
+        raise StageError.wrap(error) from error
 
 
 def _failure(error: StageError) -> dict[str, Any]:

@@ -146,13 +146,13 @@ class Scorer:
             joined[rows] = values
         return joined
 
-    def split(self, joined: Array) -> list[Array]:
-        """Undo `join`."""
-        return [joined[rows] for rows in self._folds]
+    def split(self, joined: Array, n_folds: int) -> list[Array]:
+        """Undo `join` for the first ``n_folds`` folds."""
+        return [joined[rows] for rows in self._folds[:n_folds]]
 
     def first_folds(self, by_fold: Sequence[Array]) -> Array:
         """Score the first folds' probabilities with no graph, at the ``tau`` best for them."""
-        pairs = zip(by_fold, self.split(self.Y), strict=False)
+        pairs = zip(by_fold, self.split(self.Y, len(by_fold)), strict=True)
         scores = np.vstack(
             [self.metric.sweep(C, C, Y, np.zeros(1), self.grid["tau"]) for C, Y in pairs]
         )

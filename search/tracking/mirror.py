@@ -109,17 +109,19 @@ class Mirror:
         if self._in_bulk():
             insert_runs(self._experiment, runs)
         else:
-            [run], store = runs, client()
-            identity = {name: run.tags[name] for name in (_PARENT, "mlhl.trial")}
-            run_id = _find(self._experiment, identity) if self._unsure else None
-            if run_id is None:
-                self._unsure = False
-                run_id = store.create_run(
-                    self._experiment, run.start, run.tags, run.name
-                ).info.run_id
-            log_values(run_id, params=run.params, metrics=run.metrics, timestamp=run.end)
-            store.set_terminated(run_id, run.status, run.end)
+            self._log_by_client(*runs)
         self._save(trials=trials[-1].number + 1)
+
+    def _log_by_client(self, run: Run) -> None:
+        """Write a run, or complete it if an earlier attempt left it in the store."""
+        store = client()
+        identity = {name: run.tags[name] for name in (_PARENT, "mlhl.trial")}
+        run_id = _find(self._experiment, identity) if self._unsure else None
+        if run_id is None:
+            self._unsure = False
+            run_id = store.create_run(self._experiment, run.start, run.tags, run.name).info.run_id
+        log_values(run_id, params=run.params, metrics=run.metrics, timestamp=run.end)
+        store.set_terminated(run_id, run.status, run.end)
 
     def _in_bulk(self) -> bool:
         return can_insert() and not self._unsure
