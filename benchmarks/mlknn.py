@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+from common import print_table
 from scipy import sparse
 from skmultilearn.adapt import MLkNN as PeerMLkNN
 
@@ -15,19 +16,17 @@ def timed(model, train, test):
     return time.perf_counter() - start, proba.toarray() if sparse.issparse(proba) else proba
 
 
-def main():
-    print("| Data set | scikit-multilearn (s) | mlhl (s) | Ratio | Largest difference |")
-    print("|---|--:|--:|--:|--:|")
-    for name in ("emotions", "scene", "yeast"):
-        train, test = (load_dataset(name, split=split) for split in ("train", "test"))
-        # The peer counts a row as its own neighbour. The best of three leaves out compilation.
-        (peer, theirs), (own, ours) = (
-            min((timed(model, train, test) for _ in range(3)), key=lambda run: run[0])
-            for model in (PeerMLkNN(k=10), MLkNN(k=10, include_self=True))
-        )
-        gap = np.abs(ours - theirs).max()
-        print(f"| {name} | {peer:.3f} | {own:.4f} | {peer / own:.0f}x | {gap:.0e} |")
+def compare(name):
+    train, test = (load_dataset(name, split=split) for split in ("train", "test"))
+    # The peer counts a row as its own neighbour. The best of three leaves out compilation.
+    (peer, theirs), (own, ours) = (
+        min((timed(model, train, test) for _ in range(3)), key=lambda run: run[0])
+        for model in (PeerMLkNN(k=10), MLkNN(k=10, include_self=True))
+    )
+    gap = np.abs(ours - theirs).max()
+    return name, f"{peer:.3f}", f"{own:.4f}", f"{peer / own:.0f}×", f"{gap:.0e}"
 
 
 if __name__ == "__main__":
-    main()
+    header = ["Data set", "scikit-multilearn (s)", "mlhl (s)", "Ratio", "Largest difference"]
+    print_table(header, map(compare, ("emotions", "scene", "yeast")))

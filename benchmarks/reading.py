@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import arff
-from common import seconds
+from common import print_table, seconds
 
 from mlhl.data import load_dataset
 
@@ -30,15 +30,13 @@ def read_with_peer(path: Path, layout: int) -> None:
         arff.load(file, encode_nominal=True, return_type=layout)
 
 
-def main() -> None:
-    """Print the best of three runs of each reader."""
-    print("| File | mlhl (s) | liac-arff (s) | Ratio |\n|---|---|---|---|")
-    for name, layout in FILES.items():
-        path = Path(os.environ["MLHL_DATA"], name)
-        ours = seconds(partial(load_dataset, path))
-        peer = seconds(partial(read_with_peer, path, layout))
-        print(f"| {path.name} | {ours:.3f} | {peer:.3f} | {peer / ours:.1f} |")
+def compare(name: str) -> list[str]:
+    """Return the best of three runs of each reader."""
+    path = Path(os.environ["MLHL_DATA"], name)
+    ours = seconds(partial(load_dataset, path))
+    peer = seconds(partial(read_with_peer, path, FILES[name]))
+    return [path.name, f"{ours:.3f}", f"{peer:.3f}", f"{peer / ours:.1f}"]
 
 
 if __name__ == "__main__":
-    main()
+    print_table(["File", "mlhl (s)", "liac-arff (s)", "Ratio"], map(compare, FILES))

@@ -17,12 +17,12 @@ SHORT = {
     "spikey": "spikey_speed.py",
     "reading": "reading.py",
     "serving": "serving.py",
-    "search": "search_speed.py throughput startup workers driver",
+    "search": "search_speed.py",
 }
 LONG = {
     "index": "graphs.py scale recall",
     "utilisation": "utilisation.py",
-    "race": "search_speed.py race",
+    "race": "race.py",
     "scale": "scale.py",
 }
 

@@ -1,13 +1,13 @@
 """Search large sparse sets, and report the time, the memory and the gain over a plain baseline.
 
-Usage: python benchmarks/scale.py [NAME=SECONDS ...]
+Usage: python benchmarks/scale.py [NAME=SECONDS ...] [--keep FOLDER]
 
 Needs MLHL_DATA. The baseline is scikit-learn's logistic regression for each label, at its defaults.
 """
 
+import argparse
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
-from common import MLHL
+from common import MLHL, print_table
 from sklearn.linear_model import LogisticRegression
 
 from mlhl import BinaryRelevance
@@ -37,29 +37,38 @@ def memory(process):
     return total
 
 
-def measure(name, seconds, folder):
+def measure(budget, kept):
+    name, seconds = budget.split("=")
     source = str(Path(os.environ["MLHL_DATA"], "formats", name)) if "." in name else name
-    command = [MLHL, "search", source, "--time", seconds]
+    command = [MLHL, "search", source, "--time", seconds, "--out", name]
     start, peak = time.perf_counter(), 0
-    search = psutil.Popen([*command, "--out", "out"], cwd=folder, stdout=subprocess.DEVNULL)
+    search = psutil.Popen(command, cwd=kept, stdout=subprocess.DEVNULL)
     while search.poll() is None:
         peak = max(peak, memory(search))
         time.sleep(1)
     took = time.perf_counter() - start
-    result, trials = read_json(folder / "out/result.json"), pd.read_csv(folder / "out/trials.csv")
+    result, trials = read_json(kept / name / "result.json"), pd.read_csv(kept / name / "trials.csv")
     graphs = ((trials.state == "complete") & (trials.param_graph != "none")).sum()
     problem = Problem.load(SearchConfig(data=source))
     predicted = BinaryRelevance(LogisticRegression()).fit(*problem.train).predict(problem.test[0])
     baseline = score("f1_weighted", problem.test[1], predicted, predicted)
-    return (
-        f"| {name} | {seconds} s | {took:.0f} s | {peak / 2**30:.1f} GiB | {len(trials)}, {graphs} "
-        f"| {result['test']['f1_weighted']:.3f} | {baseline:.3f} |"
-    )
+    costs = f"{seconds} s", f"{took:.0f} s", f"{peak / 2**30:.1f} GiB"
+    counts = map(str, (len(trials), graphs, result["trials"]["failed"]))
+    return name, *costs, *counts, f"{result['test']['f1_weighted']:.3f}", f"{baseline:.3f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("budgets", nargs="*", default=BUDGETS)
+    parser.add_argument("--keep", type=Path, help="leave the searches' results here")
+    args = parser.parse_args()
+    header = ["Data", "Budget", "Took", "Memory", "Trials", "With a graph", "Failed"]
+    header += ["Weighted F1", "Baseline"]
+    with tempfile.TemporaryDirectory() as scratch:
+        kept = args.keep or Path(scratch)
+        kept.mkdir(parents=True, exist_ok=True)
+        print_table(header, (measure(budget, kept) for budget in args.budgets))
 
 
 if __name__ == "__main__":
-    print("| Data | Budget | Took | Memory | Trials, with a graph | Weighted F1 | Baseline |")
-    print("|---" * 7 + "|")
-    for budget in sys.argv[1:] or BUDGETS:
-        with tempfile.TemporaryDirectory() as folder:
-            print(measure(*budget.split("="), Path(folder)), flush=True)
+    main()

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import skops.io
-from common import seconds
+from common import print_table, seconds
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline
 
@@ -79,14 +79,15 @@ def main() -> None:
         "a scikit-learn forest for each label": own.fit(data.X, data.Y),
     }
     mlflow_module().sklearn.get_default_pip_requirements()  # Imports are not timed.
-    print("| Model, on emotions | Step | mlhl | mlflow.sklearn | Ratio |\n|---|---|---|---|---|")
+    rows = []
     for name, low_level in low_levels.items():
         hybrid = HybridClassifier(lam=0).assemble(data.X, data.Y, low_level, None, None)
         estimator = Pipeline([("encode", Encoder(data.schema).fit(data.X)), ("hybrid", hybrid)])
         with tempfile.TemporaryDirectory() as scratch:
             figures = compare(Model(estimator, data.schema), data, Path(scratch))
         for step, (ours, peer) in figures.items():
-            print(f"| {name} | {step} | {ours:.2f} | {peer:.2f} | {peer / ours:.1f}× |")
+            rows.append([name, step, f"{ours:.2f}", f"{peer:.2f}", f"{peer / ours:.1f}×"])
+    print_table(["Model, on emotions", "Step", "mlhl", "mlflow.sklearn", "Ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The peer of `search_speed.py`: Ray Tune with Optuna and MLflow, as a user would write it.
+"""The peer of our search: Ray Tune with Optuna and MLflow, as a user would write it.
 
 Usage: python benchmarks/tune_peer.py CONFIG.yaml
 
