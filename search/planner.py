@@ -277,6 +277,8 @@ class Planner:
 
     def _expected(self, fit: Params) -> float:
         """Return the modelled cost, corrected by what the model's latest fits really took."""
+        if self._shape.is_too_large(fit):
+            return math.inf
         known = [each for each in self._models[fit["low_level"]].fits if each.cost][-3:]
         ratios = [(each.cost or 0) / self._modelled(each.params) for each in known]
         return self._modelled(fit) * max(float(np.median(ratios)) if ratios else 1.0, 0.01)

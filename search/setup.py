@@ -52,7 +52,8 @@ class Setup:
         own = own_models(config.space, config.modules)
         problem = Problem.load(config, data)
         schema = problem.data.schema
-        shape = Shape.of(*problem.train, schema, rows=int((problem.folds != 0).sum()))
+        rows = int((problem.folds != 0).sum())
+        shape = Shape.of(*problem.train, schema, rows=rows, final_rows=len(problem.data.Y))
         space = Space.build(config.space, metric.name, shape, grid=config.sampler == "grid")
         recipes = Recipes(schema, metric.name, config.seed, own, config.neighbours)
         name = config.name or (config.out.resolve().name if config.out else problem.data.name)

@@ -15,7 +15,9 @@ from mlhl.errors import InputError
 
 #: The most cells in a dense matrix that a model makes from smaller input: 400 MB of float64.
 MAX_CELLS = 50_000_000
-#: Such a matrix is worked on so many rows at a time, where the whole would need a copy.
+#: The most rows of a square kernel matrix, and the most label sets of a powerset of SVMs.
+MAX_KERNEL_ROWS, MAX_SVM_SETS = 5000, 500
+#: A large matrix is worked on so many rows at a time, where the whole would need a copy.
 BATCH_ROWS = 2048
 
 

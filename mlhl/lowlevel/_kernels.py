@@ -12,7 +12,13 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from mlhl._typing import Array, Table
 from mlhl.errors import InputError, check_choice
-from mlhl.lowlevel._inputs import BATCH_ROWS, MAX_CELLS, check_features, check_positive
+from mlhl.lowlevel._inputs import (
+    BATCH_ROWS,
+    MAX_CELLS,
+    MAX_KERNEL_ROWS,
+    check_features,
+    check_positive,
+)
 
 KERNELS = ("rbf", "laplacian", "linear")
 _MAX_LANDMARKS = 2000
@@ -49,7 +55,7 @@ class KernelMatrix(TransformerMixin, BaseEstimator):
         kernel: str = "rbf",
         gamma: float = 1.0,
         *,
-        max_rows: int = 5000,
+        max_rows: int = MAX_KERNEL_ROWS,
         approximate: bool = False,
     ) -> None:
         self.kernel = kernel

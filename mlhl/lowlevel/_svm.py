@@ -8,10 +8,9 @@ from sklearn.svm import SVC, LinearSVC
 from mlhl._typing import Array, Table
 from mlhl.errors import InputError, check_choice
 from mlhl.lowlevel._calibrated import CalibratedLinear
-from mlhl.lowlevel._inputs import check_positive
+from mlhl.lowlevel._inputs import MAX_SVM_SETS, check_positive
 from mlhl.lowlevel._ridge import inverse_factor
 
-_MAX_LABEL_SETS = 500
 _CALIBRATION_FOLDS = 3
 
 
@@ -44,9 +43,9 @@ class CalibratedSVM(CalibratedLinear):
     def _fit_scores(self, X: Table, targets: Array) -> Array:
         check_positive("C", self.C)
         check_choice("kernel", self.kernel, ("linear", "precomputed"))
-        if self.powerset and targets.shape[1] > _MAX_LABEL_SETS:
+        if self.powerset and targets.shape[1] > MAX_SVM_SETS:
             raise InputError(
-                f"A label powerset of SVMs takes at most {_MAX_LABEL_SETS} distinct label sets; "
+                f"A label powerset of SVMs takes at most {MAX_SVM_SETS} distinct label sets; "
                 f"got {targets.shape[1]:,}. Use lp-kernel-ridge or br-svm."
             )
         fit = _fit_linear if self.kernel == "linear" else _fit_kernel

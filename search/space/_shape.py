@@ -11,10 +11,9 @@ from scipy import sparse
 from mlhl._base import label_sets
 from mlhl._typing import Array, Table
 from mlhl.data import Encoder, Schema, take_rows
+from mlhl.lowlevel._inputs import MAX_CELLS, MAX_KERNEL_ROWS, MAX_SVM_SETS
 
 _SAMPLE = 2000
-#: Kernel models that need the whole square matrix take no more rows.
-MAX_KERNEL_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -28,18 +27,34 @@ class Shape:
     labels: int
     label_sets: int
     sparse: bool
+    #: The rows of the exported model's fit, and about how many label sets they may have.
+    final_rows: int
+    final_sets: int
 
     @classmethod
-    def of(cls, X: Table, Y: Array, schema: Schema, rows: int) -> Self:
-        """Measure an evenly spaced sample of the data."""
+    def of(cls, X: Table, Y: Array, schema: Schema, *, rows: int, final_rows: int) -> Self:
+        """Measure an evenly spaced sample of the training rows."""
         sample = np.arange(0, len(Y), 1 + len(Y) // _SAMPLE)
         encoded = Encoder(schema).fit_transform(take_rows(X, sample))
         is_sparse = sparse.issparse(encoded)
         width = encoded.nnz / len(sample) if is_sparse else encoded.shape[1]
-        return cls(rows, encoded.shape[1], width, Y.shape[1], len(label_sets(Y)[0]), is_sparse)
+        sets = len(label_sets(Y)[0])
+        final = final_rows, sets * final_rows // len(Y)
+        return cls(rows, encoded.shape[1], width, Y.shape[1], sets, is_sparse, *final)
+
+    def is_too_large(self, params: Mapping[str, Any]) -> bool:
+        """Whether a model would refuse the final fit, even if it took the smaller folds."""
+        name, n, sets = params["low_level"], self.final_rows, self.final_sets
+        if name in ("br-svm", "cc-svm", "lp-svm"):
+            too_many_rows = params.get("kernel") != "linear" and n > MAX_KERNEL_ROWS
+            if too_many_rows or (name == "lp-svm" and sets > MAX_SVM_SETS):
+                return True
+        if name in ("lp-svm", "lp-kernel-ridge", "label-partition"):
+            return n * sets > MAX_CELLS
+        return name == "br-boosting" and self.sparse and n * self.features > MAX_CELLS
 
     def fit_seconds(self, params: Mapping[str, Any]) -> float:
-        """Model the seconds of one fit on one core; infinity if it would be refused.
+        """Model the seconds of one fit on one core.
 
         Only the order of magnitude matters: under a time budget, measurements correct it.
         """
@@ -67,7 +82,7 @@ class Shape:
                 seconds = 10 * logistic * (self.label_sets if name == "lp-svm" else labels)
             case "svm":
                 problems = 3 + self.label_sets / 10 if name == "lp-svm" else labels
-                seconds = pairs + 4e-8 * n * n * problems if n <= MAX_KERNEL_ROWS else math.inf
+                seconds = pairs + 4e-8 * n * n * problems
             case "trees" | "forest":
                 seconds = trees * (
                     0.001 + tree * (0.6 if name == "extra-trees" else 2) * (1 + labels / 6)

@@ -7,7 +7,16 @@ from search.config import load_config
 from search.space import Choice, Range, Shape, Space, own_models
 from search.yaml_file import read_yaml
 
-SHAPE = Shape(rows=100, features=10, width=10, labels=3, label_sets=5, sparse=False)
+SHAPE = Shape(
+    rows=100,
+    features=10,
+    width=10,
+    labels=3,
+    label_sets=5,
+    sparse=False,
+    final_rows=150,
+    final_sets=6,
+)
 CLEAN = "data: rows.csv\nlabels: é*\ntime: 2m\nspace:\n  k: [3, 10]\n  lam: {low: 0.001, high: 1}\n"
 
 

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -6,16 +7,25 @@ from search.planner import Planner
 from search.space import Shape, Space
 from search.trial import Proposal, Trial
 
-LARGE = Shape(rows=80_000, features=1000, width=20, labels=28, label_sets=4000, sparse=True)
+LARGE = Shape(
+    rows=80_000,
+    features=1000,
+    width=20,
+    labels=28,
+    label_sets=4000,
+    sparse=True,
+    final_rows=120_000,
+    final_sets=5000,
+)
 
 
-def new_planner():
-    space = Space.build({"low_level": ["br-nb", "br-logistic"]}, "f1_weighted", LARGE, grid=False)
-    return Planner(space, LARGE, sampler="tpe", sign=1, seed=0, n_folds=5, slots=2, timed=True)
+def new_planner(shape=LARGE, models=("br-nb", "br-logistic")):
+    space = Space.build({"low_level": list(models)}, "f1_weighted", shape, grid=False)
+    return Planner(space, shape, sampler="tpe", sign=1, seed=0, n_folds=5, slots=2, timed=True)
 
 
-def proposals(affordable, count=20):
-    planner = new_planner()
+def proposals(affordable, count=20, **options):
+    planner = new_planner(**options)
     for _ in range(count):
         if proposal := planner.propose(affordable):
             planner.note(proposal)
@@ -48,3 +58,23 @@ def test_a_pruned_fit_is_ranked_on_the_folds_where_the_leader_has_a_score(first_
     planner.tell(Trial(0, 0, leader.params, "complete", [*first_folds, 0.6, 0.6, 0.6], score=0.6))
     planner.tell(Trial(1, 1, pruned.params, "pruned", [0.3, 0.3]))
     assert planner.fits[pruned.fit].value == pytest.approx(value)
+
+
+@pytest.mark.parametrize(
+    ("model", "final"),
+    [
+        ("cc-svm", {"final_rows": 5001}),
+        ("lp-svm", {"final_sets": 501}),
+        ("lp-kernel-ridge", {"final_rows": 50_000, "final_sets": 1001}),
+        ("label-partition", {"final_rows": 50_000, "final_sets": 1001}),
+        ("br-boosting", {"final_rows": 50_001}),
+    ],
+)
+def test_a_model_that_takes_the_folds_but_not_all_rows_is_left_out(model, final):
+    small = replace(LARGE, rows=3000, label_sets=300, final_rows=5000, final_sets=500)
+    for shape, expected in (
+        (small, {"br-logistic", model}),
+        (replace(small, **final), {"br-logistic"}),
+    ):
+        proposed = proposals(1e6, shape=shape, models=["br-logistic", model])
+        assert {each["low_level"] for each in proposed} == expected
