@@ -15,6 +15,8 @@ from search.backend import Backend, LocalBackend, StageError
 __all__ = ["Executor", "Job", "open_executor"]
 
 CACHE_BYTES_PER_SLOT = 400 * 2**20
+#: To the cache, a stage costs at least this much, so that quick ones go in the order of last use.
+_LEAST_SECONDS = 0.1
 
 
 @dataclass(eq=False)
@@ -34,6 +36,8 @@ class _Node:
     error: StageError | None = None
     seconds: float = 0.0
     size: int = 0
+    #: The cache drops the result with the least of this first.
+    worth: float = 0.0
 
 
 @dataclass(eq=False)
@@ -88,6 +92,7 @@ class Executor:
         self._running: dict[Any, _Node] = {}
         self._unheld: dict[str, _Node] = {}  # Oldest first.
         self._unheld_bytes = 0
+        self._dropped_worth = 0.0
         self._serial = itertools.count()
 
     def constant(self, key: str, value: Any) -> Stage:
@@ -177,14 +182,23 @@ class Executor:
                 self.backend.cancel(node.task)
             self._end(node, StageError("The stage was cancelled."))
             return
+        self._cache(node)
+
+    def _cache(self, node: _Node) -> None:
+        """Keep a result that no job holds, by GreedyDual-Size (Cao and Irani, 1997).
+
+        A result is worth its seconds for each byte, on top of the worth of the last one dropped.
+        So large, quick kernel matrices do not push out a slow neighbour search that is in use.
+        """
+        node.worth = self._dropped_worth + max(node.seconds, _LEAST_SECONDS) / max(node.size, 1)
         self._unheld[node.stage.key] = node
         self._unheld_bytes += node.size
         limit = self._cache_bytes or CACHE_BYTES_PER_SLOT * self.backend.slots()
         while self._unheld_bytes > limit:
-            oldest = self._unheld.pop(next(iter(self._unheld)))
-            self._unheld_bytes -= oldest.size
-            del self._nodes[oldest.stage.key]
-            oldest.handle = None
+            least = min(self._unheld.values(), key=lambda each: each.worth)
+            self._unheld_bytes -= least.size
+            del self._unheld[least.stage.key], self._nodes[least.stage.key]
+            self._dropped_worth, least.handle = least.worth, None
 
     def _queue_if_ready(self, node: _Node) -> None:
         if all(source.ended for source in node.inputs):

@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pytest
 
@@ -64,6 +66,20 @@ def test_the_least_recently_used_result_is_evicted(executor):
     for name in "abacab":  # Two fit in the cache.
         executor.compute([Stage(step, name=name, size=10_000)])
     assert calls == list("abcb")
+
+
+def slow_step(**options):
+    time.sleep(0.35)
+    return step(**options)
+
+
+def test_a_slow_result_outlasts_quick_ones_but_not_for_ever(executor):
+    slow = Stage(slow_step, name="slow", size=10_000)
+    for quick_ones, runs in ((0, 1), (2, 1), (200, 2)):
+        for number in range(quick_ones):
+            executor.compute([Stage(step, name=f"{number} of {quick_ones}", size=10_000)])
+        executor.compute([slow])
+        assert calls.count("slow") == runs
 
 
 def test_held_results_and_constants_outlast_the_bound(executor):
