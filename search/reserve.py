@@ -1,8 +1,12 @@
-"""How much of a time budget the end of a search needs."""
+"""How much of a time budget the end of a search needs, and what still fits in it."""
 
 import functools
 import time
+from collections.abc import Sequence
 
+from mlhl.blend import blend_weights
+from search.budget import Budget
+from search.planner import Fit
 from search.scheduler import Scheduler
 from search.tracking.uploader import Uploader
 from search.winner import blend_pool
@@ -12,31 +16,76 @@ __all__ = ["Reserve"]
 
 #: Seconds for writing the model and the report, and more for each label cell and each trial.
 _FINISH_SECONDS, _PER_CELL, _PER_TRIAL = 5.0, 1e-5, 2e-4
+#: A fit's time grows as this power of its rows: between a linear model's and a neighbour search's.
+_GROWTH = 1.5
+#: No member is left out of the blend to save less than this.
+_GRACE_SECONDS = 5.0
 
 
 class Reserve:
     """Estimates the seconds that the finish will take, at most twice a second."""
 
-    def __init__(self, bench: Workbench, scheduler: Scheduler, uploader: Uploader) -> None:
+    def __init__(
+        self, bench: Workbench, scheduler: Scheduler, uploader: Uploader, budget: Budget
+    ) -> None:
         self._bench, self._scheduler, self._uploader = bench, scheduler, uploader
+        self._budget = budget
         self._at = functools.lru_cache(maxsize=1)(self._estimate)
+        self._members = functools.lru_cache(maxsize=1)(self._find_members)
 
     def __call__(self) -> float:
-        return self._at(int(2 * time.monotonic()))
+        return self._at(int(2 * time.monotonic())) if self._budget.timed else 0.0
+
+    def affordable_pool(self) -> list[Fit]:
+        """Return the blend's pool, less its slowest members while there is no time to refit them.
+
+        A slow fit that ends just before the trials stop can need more than was set aside.
+        """
+        pool = blend_pool(self._scheduler.planner.fits.values())
+        seconds = max(self._budget.left - self._other_seconds(), 0) + _GRACE_SECONDS
+        while len(members := self._members(*pool)) > 1 and self._refit_seconds(members) > seconds:
+            pool.remove(max(members, key=lambda fit: fit.cost or 0))
+        return pool
 
     def _estimate(self, _: int) -> float:
-        setup, trials = self._bench.setup, self._scheduler.trials
-        pool = blend_pool(self._scheduler.planner.fits.values())
-        # A fit on all rows takes longer than a fold's, and about half of a pool gets a weight.
-        fits = [1.5 * (fit.cost or 0) / setup.problem.n_folds for fit in pool]
-        fits = fits if setup.config.ensemble else fits[:1]
-        cheap = [(t.params["graph"], t.seconds - t.fit_seconds) for t in trials if t.scores]
-        graphs = max((seconds for _, seconds in cheap), default=0) / setup.problem.n_folds
-        work = (0.6 * sum(fits) + graphs) * (2.4 if setup.problem.holds_out else 1)
-        refit_seconds = max(work / max(self._bench.executor.backend.slots(), 1), *fits, 0)
-        writing = _FINISH_SECONDS + _PER_CELL * self._bench.scorer.Y.size + graphs
-        writing += _PER_TRIAL * len(trials)
+        planner = self._scheduler.planner
+        members = self._members(*blend_pool(planner.fits.values()))
+        best = [planner.fits[planner.best.fit]] if planner.best else []
+        finish = max(map(self._refit_seconds, (members, best))) + self._other_seconds()
+        return max(finish, self._uploader.backlog_seconds(len(self._scheduler.trials)))
+
+    def _find_members(self, *pool: Fit) -> list[Fit]:
+        """Return the fits that would get a weight in the blend."""
+        bench = self._bench
+        if not (pool and bench.setup.config.ensemble):
+            return []
+        probas = [bench.stored_fit(fit.first.fit) for fit in pool if fit.first]
+        weights = blend_weights(probas, bench.scorer.Y)
+        return [fit for fit, weight in zip(pool, weights, strict=True) if weight]
+
+    def _refit_seconds(self, members: Sequence[Fit]) -> float:
+        """Return the time to fit these and the graphs on the training rows, and on all rows."""
+        setup = self._bench.setup
+        by_fold = [(fit.cost or 0) / setup.problem.n_folds for fit in members]
+        stages = [
+            seconds * (rows / setup.shape.rows) ** _GROWTH
+            for seconds in (*by_fold, self._graph_seconds())
+            for rows in {len(setup.problem.folds), setup.shape.final_rows}
+        ]
+        return float(max(sum(stages) / max(self._bench.executor.backend.slots(), 1), *stages))
+
+    def _other_seconds(self) -> float:
+        """Return the time to choose the winner, test it and write it."""
+        trials = self._scheduler.trials
         # The blend is scored under each rule, with a graph and without.
-        plain = (seconds for graph, seconds in cheap if graph == "none")
-        blending = 4 * max(plain, default=0) if len(fits) > 1 else 0
-        return max(blending + refit_seconds + writing, self._uploader.backlog_seconds(len(trials)))
+        plain = (
+            t.seconds - t.fit_seconds for t in trials if t.scores and t.params["graph"] == "none"
+        )
+        blending = 4 * max(plain, default=0) if self._bench.setup.config.ensemble else 0
+        writing = _FINISH_SECONDS + _PER_CELL * self._bench.scorer.Y.size + _PER_TRIAL * len(trials)
+        return blending + self._graph_seconds() + writing
+
+    def _graph_seconds(self) -> float:
+        """Return what the slowest graphs took on one fold, their neighbour search included."""
+        seconds = (t.seconds - t.fit_seconds for t in self._scheduler.trials if t.scores)
+        return max(seconds, default=0) / self._bench.setup.problem.n_folds

@@ -28,7 +28,7 @@ from search.setup import Setup, stored_config
 from search.tracking import mlflow_module
 from search.tracking.uploader import Uploader
 from search.trial import Trial
-from search.winner import choose
+from search.winner import Winner, choose
 from search.workbench import Workbench
 
 __all__ = ["Outcome", "conduct", "executor_for", "run_search"]
@@ -109,14 +109,16 @@ def conduct(
                     study.catch_up(trials)
                     progress.update(len(trials), scheduler.planner.best)
 
+                reserve = Reserve(bench, scheduler, uploader, budget)
                 # The workers have the cores, and BLAS threads that wait for one are very slow.
                 with threadpool_limits(None if config.workers == 0 else 1):
-                    scheduler.run(Reserve(bench, scheduler, uploader), on_progress)
+                    scheduler.run(reserve, on_progress)
                 if not _is_current(folder, trials, config):
                     if folder.result.exists():
                         progress.note(f"Replacing the earlier result in {folder.path}.")
                     progress.status("Fitting the winner")
-                    estimator = _finish(bench, scheduler, study, budget, files=files)
+                    winner = choose(bench, trials, reserve.affordable_pool())
+                    estimator = _finish(bench, winner, trials, study, budget, files=files)
         if estimator is None:
             progress.note("The result stands: the budget or the space has no trial left.")
         study.catch_up(trials)
@@ -135,12 +137,17 @@ def conduct(
 
 
 def _finish(
-    bench: Workbench, scheduler: Scheduler, study: StoredStudy, budget: Budget, *, files: bool
+    bench: Workbench,
+    winner: Winner,
+    trials: list[Trial],
+    study: StoredStudy,
+    budget: Budget,
+    *,
+    files: bool,
 ) -> Pipeline:
-    """Choose, fit and score the winner, write the result, and return the model to export."""
-    problem, config, trials = bench.setup.problem, bench.setup.config, scheduler.trials
+    """Fit and score the winner, write the result, and return the model to export."""
+    problem, config = bench.setup.problem, bench.setup.config
     time_used_up = None if budget.interrupted else config.seconds
-    winner = choose(bench, trials, scheduler.planner.fits.values())
     row_sets = [problem.train, *([(problem.data.X, problem.data.Y)] if problem.holds_out else [])]
     models = refit(bench, winner, row_sets, meanwhile=mlflow_module if files else lambda: None)
     verdict = judge(bench, winner, models[0], trials)

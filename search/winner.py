@@ -83,13 +83,13 @@ def nested_blend(scorer: Scorer, probas: Sequence[Array]) -> Array:
     return scorer.nested(answer)
 
 
-def choose(bench: Workbench, trials: Sequence[Trial], fits: Iterable[Fit]) -> Winner:
-    """Return the best trial, or the blend of the best fits if that beats choosing a trial."""
+def choose(bench: Workbench, trials: Sequence[Trial], pool: Iterable[Fit]) -> Winner:
+    """Return the best trial, or the blend of the fits in ``pool`` if that beats choosing a trial."""
     sign = bench.setup.metric.sign
     complete = [trial for trial in trials if trial.score is not None]
     ranked = sorted(complete, key=lambda trial: -sign * (trial.score or 0))
-    pool = [fit.first for fit in blend_pool(fits) if fit.first]
-    if bench.setup.config.ensemble and (blends := list(_blends(bench, pool, ranked))):
+    firsts = [fit.first for fit in pool if fit.first]
+    if bench.setup.config.ensemble and (blends := list(_blends(bench, firsts, ranked))):
         best = max(blends, key=lambda each: sign * each.evaluation.score)
         ours = _score_of_choosing([each.evaluation.fold_scores for each in blends], sign)
         if ours > _score_of_choosing([trial.fold_scores for trial in complete], sign):

@@ -1,0 +1,41 @@
+"""The end of a search under a time budget."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_multilabel_classification
+
+from search import MultiLabelSearchCV
+from search.reserve import Reserve
+
+X, Y = make_multilabel_classification(300, n_features=15, n_classes=4, length=80, random_state=0)
+SPACE = {"low_level": ["br-nb", "mlknn", "br-logistic", "kernel-ridge"], "graph": "none"}
+
+
+def searched(X, Y, space, **options):
+    return MultiLabelSearchCV(space, n_jobs=0, tracking=False, **options).fit(X, Y)
+
+
+@pytest.mark.parametrize(("hours", "kept"), [(0.01, True), (100, False)])
+def test_a_fit_too_slow_to_repeat_in_the_time_left_is_not_blended(hours, kept, monkeypatch):
+    affordable_pool, pools = Reserve.affordable_pool, []
+
+    def with_a_slow_member(reserve):
+        before = affordable_pool(reserve)
+        slow = reserve._members(*before)[0]
+        slow.cost = 3600 * hours
+        pools.extend([before, slow, affordable_pool(reserve)])
+        return pools[-1]
+
+    monkeypatch.setattr(Reserve, "affordable_pool", with_a_slow_member)
+    searched(X, Y, SPACE, n_trials=30, time="1h")
+    before, slow, after = pools
+    assert after == [fit for fit in before if kept or fit is not slow]
+
+
+def test_an_svm_that_takes_the_folds_but_not_all_rows_does_not_lose_the_model():
+    X = np.random.default_rng(0).normal(size=(5100, 2))
+    Y = np.column_stack([np.hypot(*X.T) < 1, X.prod(axis=1) > 0])  # Only a kernel finds these.
+    space = {"low_level": {"br-svm": {"kernel": "rbf"}, "br-logistic": {}}, "graph": "none"}
+    found = searched(X, Y, space, n_trials=6)
+    assert {params["low_level"] for params in found.cv_results_["params"]} == {"br-logistic"}
+    assert found.predict(X[:3]).shape == (3, 2)
