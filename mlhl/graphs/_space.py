@@ -119,6 +119,19 @@ class Space:
         return _scan.Rows(data, *layout, X.shape[1], dense, DISTANCES.index(self.metric))
 
 
+def sparse_manhattan(queries: Table, X: Table) -> Array:
+    """Return the Manhattan distance from each query to each row of the sparse ``X``.
+
+    Only rows that share a column are visited, where scikit-learn merges every pair of rows.
+    """
+    space = Space.of(X, "manhattan")
+    distances = np.empty((queries.shape[0], len(space)))
+    for overlap, _, norms, first, *_ in space._blocks(space.conform(queries)):
+        span = slice(first, first + len(overlap))
+        distances[span] = np.maximum(norms[span, None] + space.norms - 2 * overlap, 0)
+    return distances
+
+
 def _canonical(X: Table) -> Table:
     X = sparse.csr_matrix(X)
     if not X.has_canonical_format:

@@ -12,6 +12,7 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from mlhl._typing import Array, Table
 from mlhl.errors import InputError, check_choice
+from mlhl.graphs._space import sparse_manhattan
 from mlhl.lowlevel._inputs import (
     BATCH_ROWS,
     MAX_CELLS,
@@ -109,6 +110,8 @@ class KernelMatrix(TransformerMixin, BaseEstimator):
             return values
         if self.kernel == "rbf":
             values = pairwise_distances(X, rows, metric="euclidean", squared=True)
+        elif sparse.issparse(rows):
+            values = sparse_manhattan(X, rows)
         else:
             values = pairwise_distances(X, rows, metric="manhattan")
         values *= -self.coefficient_

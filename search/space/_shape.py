@@ -66,8 +66,8 @@ class Shape:
         tried = tried * d if isinstance(tried, float) else math.sqrt(d)
         tree = (1.5e-9 if self.sparse else 5e-9) * n * math.log2(n + 1) * tried
         trees = params.get("n_estimators", 200)
-        per_pair = dict.fromkeys(("laplacian", "manhattan"), 1.5e-9 if self.sparse else 5e-10)
-        pairs = n * cells * per_pair.get(params.get("kernel", params.get("knn_distance")), 5e-11)
+        manhattan = params.get("kernel", params.get("knn_distance")) in ("laplacian", "manhattan")
+        pairs = n * cells * (5e-10 if manhattan and not self.sparse else 5e-11)
         match name.rpartition("-")[2]:
             case "nb":
                 seconds = 1e-8 * n * d * (labels if name == "cc-nb" else 1)

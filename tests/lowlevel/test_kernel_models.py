@@ -32,6 +32,15 @@ def test_kernel_ignores_scale_and_layout(problem, kernel):
     assert_allclose(KernelMatrix(kernel).fit_transform(sparse.csr_matrix(X)), expected)
 
 
+def test_the_laplacian_kernel_of_signed_sparse_rows_is_that_of_dense_ones():
+    rng = np.random.default_rng(0)
+    X, queries = (rng.normal(size=(n, 30)) * (rng.random((n, 30)) < 0.1) for n in (700, 400))
+    expected = KernelMatrix("laplacian").fit(X).transform(queries)
+    kernel = KernelMatrix("laplacian").fit(sparse.csr_array(X))
+    for form in (np.asarray, sparse.csr_array):
+        assert_allclose(kernel.transform(form(queries)), expected, atol=1e-12)
+
+
 def test_rbf_on_standardised_rows_is_scikit_learns(problem):
     X = (problem[0] - problem[0].mean(0)) / problem[0].std(0)
     assert_allclose(KernelMatrix().fit_transform(X + 1e6), rbf_kernel(X), atol=1e-8)
