@@ -18,6 +18,8 @@ __all__ = ["Reserve"]
 _FINISH_SECONDS, _PER_CELL, _PER_TRIAL = 5.0, 1e-5, 2e-4
 #: A fit's time grows as this power of its rows: between a linear model's and a neighbour search's.
 _GROWTH = 1.5
+#: Predicting the test rows, in the driver, takes up to this share of a fold's time.
+_TEST_SHARE = 0.25
 #: No member is left out of the blend to save less than this.
 _GRACE_SECONDS = 5.0
 
@@ -64,7 +66,7 @@ class Reserve:
         return [fit for fit, weight in zip(pool, weights, strict=True) if weight]
 
     def _refit_seconds(self, members: Sequence[Fit]) -> float:
-        """Return the time to fit these and the graphs on the training rows, and on all rows."""
+        """Return the time to fit these and the graphs on the training rows and on all, and test."""
         setup = self._bench.setup
         by_fold = [(fit.cost or 0) / setup.problem.n_folds for fit in members]
         stages = [
@@ -72,7 +74,8 @@ class Reserve:
             for seconds in (*by_fold, self._graph_seconds())
             for rows in {len(setup.problem.folds), setup.shape.final_rows}
         ]
-        return float(max(sum(stages) / max(self._bench.executor.backend.slots(), 1), *stages))
+        fitting = max(sum(stages) / max(self._bench.executor.backend.slots(), 1), *stages)
+        return float(fitting + _TEST_SHARE * sum(by_fold))
 
     def _other_seconds(self) -> float:
         """Return the time to choose the winner, test it and write it."""

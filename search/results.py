@@ -44,8 +44,11 @@ def judge(bench: Workbench, winner: Winner, model: Pipeline, trials: Sequence[Tr
         X, Y = problem.test
         bench.folder.append("tested")
         hybrid, encoded = model["hybrid"], model["encode"].transform(X)
-        M = hybrid.predict_proba(encoded)
-        C = hybrid.low_level_proba(encoded)
+        if hybrid.lam:
+            explained = hybrid.explain(encoded)
+            C, M = explained.C, explained.M
+        else:
+            C = M = hybrid.predict_proba(encoded)
         predictions = {
             "winner": (hybrid.decide(M), M),
             "low_level": ((evaluations["low_level"].params["tau"] <= C).astype(np.int8), C),

@@ -84,7 +84,7 @@ def nested_blend(scorer: Scorer, probas: Sequence[Array]) -> Array:
 
 
 def choose(bench: Workbench, trials: Sequence[Trial], pool: Iterable[Fit]) -> Winner:
-    """Return the best trial, or the blend of the fits in ``pool`` if that beats choosing a trial."""
+    """Return the best trial, or the blend of ``pool`` if that beats choosing a trial."""
     sign = bench.setup.metric.sign
     complete = [trial for trial in trials if trial.score is not None]
     ranked = sorted(complete, key=lambda trial: -sign * (trial.score or 0))
