@@ -1,7 +1,9 @@
-"""What the benchmarks share: a timer, a table, and generated data."""
+"""What the benchmarks share: a timer, a table, a folder, and generated data."""
 
 import sys
+import tempfile
 import timeit
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,15 @@ def print_table(header, rows):
     for row in rows:
         print("|", " | ".join(row), "|", flush=True)
     print(flush=True)
+
+
+@contextmanager
+def kept_folder(keep):
+    """Yield the folder ``keep`` or, if that is None, a temporary one."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = keep or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        yield folder
 
 
 def generate(n, n_queries, n_features=50, rank=10, seed=0):

@@ -8,13 +8,12 @@ Needs `ray[tune]`. Both sides have the same budget. Ours is stopped once it has 
 import argparse
 import math
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import print_table
+from common import kept_folder, print_table
 from searches import OURS, configured, peer
 
 from search.folder import Folder
@@ -70,9 +69,7 @@ def main():
     args = parser.parse_args()
     header = ["Data", "Peer's trials", "Its best score", "Found at (s)", "Ours passes it at (s)"]
     header += ["Sooner than its budget", "Than its find"]
-    with tempfile.TemporaryDirectory() as scratch:
-        kept = args.keep or Path(scratch)
-        kept.mkdir(parents=True, exist_ok=True)
+    with kept_folder(args.keep) as kept:
         print_table(header, (race(data, args, kept) for data in args.data))
 
 

@@ -8,14 +8,13 @@ Needs MLHL_DATA. The baseline is scikit-learn's logistic regression for each lab
 import argparse
 import os
 import subprocess
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 import psutil
-from common import MLHL, print_table
+from common import MLHL, kept_folder, print_table
 from sklearn.linear_model import LogisticRegression
 
 from mlhl import BinaryRelevance
@@ -64,9 +63,7 @@ def main():
     args = parser.parse_args()
     header = ["Data", "Budget", "Took", "Memory", "Trials", "With a graph", "Failed"]
     header += ["Weighted F1", "Baseline"]
-    with tempfile.TemporaryDirectory() as scratch:
-        kept = args.keep or Path(scratch)
-        kept.mkdir(parents=True, exist_ok=True)
+    with kept_folder(args.keep) as kept:
         print_table(header, (measure(budget, kept) for budget in args.budgets))
 
 
