@@ -1,13 +1,19 @@
 """The error that stands for a user's mistake."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
-__all__ = ["InputError", "check_choice", "check_keys", "suggest"]
+__all__ = ["InputError", "check_choice", "check_keys", "listing", "suggest"]
 
 
 class InputError(ValueError):
     """A file, setting or request that cannot be used. The message names the cause and the fix."""
+
+
+def listing(names: Sequence[str], show: Callable[[str], str] = repr) -> str:
+    """Return the first few names, quoted, and how many more there are."""
+    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
+    return ", ".join(map(show, names[:8])) + more
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

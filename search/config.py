@@ -10,11 +10,21 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from mlhl.errors import InputError, suggest
 from search.yaml_file import read_yaml
 
-__all__ = ["SearchConfig", "beside", "load_config", "read_yaml", "validate", "with_overrides"]
+__all__ = [
+    "COLUMN_OPTIONS",
+    "FILE_OPTIONS",
+    "SearchConfig",
+    "beside",
+    "load_config",
+    "read_yaml",
+    "validate",
+    "with_overrides",
+]
 
 Model = TypeVar("Model", bound=BaseModel)
 
 DEFAULT_SECONDS = 300.0
+_TYPE_NAME = re.compile(r"str|callable|(list|dict)\[.*\]")
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 
 
@@ -37,6 +47,11 @@ Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=
 Whole = Annotated[int, BeforeValidator(_not_a_switch)]
 Text = Annotated[str, BeforeValidator(lambda x: str(x) if isinstance(x, Path) else x)]
 Columns = str | list[str] | None
+#: YAML reads a column's name such as 2024 as a number.
+Name = Annotated[str, BeforeValidator(str)]
+#: The settings that say how a file is written, and those that say which column is what.
+FILE_OPTIONS = ("encoding", "header", "decimal", "date_order", "tag_separator")
+COLUMN_OPTIONS = ("labels", "ignore", "text", "groups", "kind")
 
 
 class SearchConfig(BaseModel):
@@ -51,6 +66,12 @@ class SearchConfig(BaseModel):
     ignore: Columns = None
     text: Columns = None
     groups: str | None = None
+    kind: dict[Name, str] | str | list[str] | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    tag_separator: str | None = None
     holdout: float = Field(0.2, ge=0, le=0.5)
     folds: Whole = Field(5, ge=2, le=100)
 
@@ -83,6 +104,10 @@ class SearchConfig(BaseModel):
     def seconds(self) -> float | None:
         """The time budget, which has a default only if there is no trial budget."""
         return self.time or (None if self.trials else DEFAULT_SECONDS)
+
+    def pick(self, *names: str) -> dict[str, Any]:
+        """Return some settings by name."""
+        return {name: getattr(self, name) for name in names}
 
     def given(self) -> dict[str, Any]:
         """Return the settings that were set, not left to their defaults."""
@@ -124,7 +149,7 @@ def validate(model: type[Model], settings: Mapping[str, Any]) -> Model:
 
 def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
     # pydantic adds the name of each alternative type to the path.
-    path = [str(part) for part in problem["loc"] if part not in ("str", "list[str]", "callable")]
+    path = [str(part) for part in problem["loc"] if not _TYPE_NAME.fullmatch(str(part))]
     where, value = ".".join(path), problem["input"]
     if problem["type"] == "extra_forbidden":
         return f"Unknown setting {where!r}. {suggest(path[-1], _keys(model))}"

@@ -17,10 +17,12 @@ from mlhl.data import Dataset, Schema, conform, constant_labels
 from mlhl.export import load_model
 from mlhl.metrics import greater_is_better
 from search.config import SearchConfig, validate
+from search.folder import Folder
 from search.progress import TerminalProgress
 from search.results import trial_table
 from search.run import conduct
 from search.scoring import Metric
+from search.setup import earlier_schema
 from search.trial import Trial
 
 __all__ = ["MultiLabelSearchCV"]
@@ -61,6 +63,11 @@ class MultiLabelSearchCV(MetaClassifier):
     verbose : bool, default=False
         Whether to show a progress bar.
     random_state : int, default=0
+    kind : dict, default=None
+        Kinds for some columns of a data frame, such as ``{"zip": "category"}``.
+    decimal : {".", ","}, default=None
+    date_order : {"dmy", "mdy", "ymd"}, default=None
+        How to read numbers and dates that are stored as text, if their cells do not show it.
 
     Attributes
     ----------
@@ -102,6 +109,9 @@ class MultiLabelSearchCV(MetaClassifier):
         tracking: bool = True,
         verbose: bool = False,
         random_state: int | None = 0,
+        kind: Mapping[str, str] | None = None,
+        decimal: str | None = None,
+        date_order: str | None = None,
     ) -> None:
         self.space = space
         self.metric = metric
@@ -118,11 +128,19 @@ class MultiLabelSearchCV(MetaClassifier):
         self.tracking = tracking
         self.verbose = verbose
         self.random_state = random_state
+        self.kind = kind
+        self.decimal = decimal
+        self.date_order = date_order
 
     def fit(self, X: Table, y: Table, *, groups: Sequence[Any] | None = None) -> Self:
         """Search on ``X`` and the 0/1 matrix ``y``. Rows with equal ``groups`` share a fold."""
         X, Y = self._check_fit(X, y)
-        schema = Schema.infer(X, y)
+        schema = None
+        if self.resume and self.out:
+            schema = earlier_schema(Folder(self.out), X, self._config(self.out))
+        schema = schema or Schema.infer(
+            X, y, kind=self.kind, decimal=self.decimal, date_order=self.date_order
+        )
         data = Dataset(
             conform(X, schema), Y, schema, "data", None if groups is None else np.asarray(groups)
         )

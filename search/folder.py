@@ -20,7 +20,7 @@ from search.trial import Proposal, Trial
 
 __all__ = ["FORMAT_VERSION", "Folder", "read_json", "save_array", "write_json"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Folder:

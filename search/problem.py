@@ -10,6 +10,7 @@ import numpy as np
 from mlhl._typing import Array, Table
 from mlhl.data import (
     Dataset,
+    Schema,
     assign_folds,
     fingerprint,
     hold_out,
@@ -20,9 +21,9 @@ from mlhl.data import (
     take_rows,
 )
 from mlhl.errors import InputError
-from search.config import SearchConfig
+from search.config import COLUMN_OPTIONS, FILE_OPTIONS, SearchConfig
 
-__all__ = ["Problem", "Rows"]
+__all__ = ["Problem", "Rows", "read_data"]
 
 #: The fold numbers of rows that no fold scores.
 TRAIN_ONLY, HELD_OUT = -1, -2
@@ -49,25 +50,21 @@ class Problem:
     test_file: Rows | None
 
     @classmethod
-    def load(cls, config: SearchConfig, data: Dataset | None = None) -> Self:
-        """Read the config's files and cut them. ``data`` takes the place of its main file."""
+    def load(
+        cls, config: SearchConfig, data: Dataset | None = None, schema: Schema | None = None
+    ) -> Self:
+        """Read the config's files and cut them.
+
+        ``data`` takes the place of the main file, and ``schema`` of deciding how that is read.
+        """
         test = config.test
         if data is None:
-            if config.data is None:
-                raise InputError("There is no data. Set `data` to a file or a named set.")
-            data = load_dataset(
-                config.data,
-                split="train" if is_named(config.data) else None,
-                labels=config.labels,
-                ignore=config.ignore,
-                text=config.text,
-                groups=config.groups,
-            )
+            data = read_data(config, schema)
             test = test or (config.data if is_named(config.data) else None)
-        test_file = None if test is None else _read_like(data, test)
+        test_file = None if test is None else _read_like(data, test, config)
         if config.validation is None:
             return cls(data, _cut(data, config, holding_out=test_file is None), test_file)
-        X, Y = _read_like(data, config.validation)
+        X, Y = _read_like(data, config.validation, config)
         assignment = np.repeat([TRAIN_ONLY, 0], [len(data.Y), len(Y)])
         if test_file is None and config.holdout:
             assignment[: len(data.Y)][_held_out(data, config)] = HELD_OUT
@@ -126,8 +123,18 @@ class Problem:
         return take_rows(self.data.X, np.flatnonzero(mask)), self.data.Y[mask]
 
 
-def _read_like(data: Dataset, source: str) -> Rows:
-    other = load_dataset(source, split="test" if is_named(source) else None, schema=data.schema)
+def read_data(config: SearchConfig, schema: Schema | None = None) -> Dataset:
+    """Read a config's main file."""
+    if config.data is None:
+        raise InputError("There is no data. Set `data` to a file or a named set.")
+    split = "train" if is_named(config.data) else None
+    options = config.pick(*COLUMN_OPTIONS, *FILE_OPTIONS)
+    return load_dataset(config.data, split=split, schema=schema, **options)
+
+
+def _read_like(data: Dataset, source: str, config: SearchConfig) -> Rows:
+    split = "test" if is_named(source) else None
+    other = load_dataset(source, split=split, schema=data.schema, **config.pick(*FILE_OPTIONS))
     data.notes.extend(note for note in other.notes if note not in data.notes)
     return other.X, other.Y
 

@@ -82,7 +82,7 @@ def refit_trial(folder: Path, number: int, to: Path) -> None:
     trials = stored.trials()
     if not 0 <= number < len(trials) or trials[number].score is None:
         raise InputError(f"{folder} has no complete trial {number}. See its trials.csv.")
-    setup = Setup.new(stored_config(stored, {})).continuing(stored)
+    setup = Setup.new(stored_config(stored, {}), folder=stored).continuing(stored)
     with open_executor(workers=0) as executor:
         bench = Workbench(setup, stored, executor)
         data = setup.problem.data

@@ -82,7 +82,7 @@ def conduct(
     progress = progress or Progress()
     if resume:
         config = _resumed(config, has_data=data is not None)
-    setup = Setup.new(config, data)
+    setup = Setup.new(config, data, Folder(config.out) if resume and config.out else None)
     folder = Folder(config.out or _new_folder(setup.problem.data.name))
     with ExitStack() as stack:
         stack.enter_context(folder.locked())

@@ -12,8 +12,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from mlhl.data import Dataset, is_named
+from mlhl._typing import Table
+from mlhl.data import Dataset, Schema, is_named
 from mlhl.errors import InputError
+from mlhl.export import describe_as_format_1
 from mlhl.recipes import Recipes
 from search.config import SearchConfig, validate, with_overrides
 from search.folder import FORMAT_VERSION, Folder, save_array, write_json
@@ -22,7 +24,7 @@ from search.problem import Problem
 from search.scoring import Metric
 from search.space import Shape, Space, own_models
 
-__all__ = ["Setup", "stored_config"]
+__all__ = ["Setup", "earlier_schema", "stored_config"]
 
 _LIBRARIES = ("mlhl", "scikit-learn", "numpy", "numba", "igraph", "ray", "optuna", "mlflow")
 #: Settings that belong to one run of the command, or may hold a password.
@@ -44,13 +46,23 @@ class Setup:
     recipes: Recipes
     shape: Shape
     space: Space
+    #: The format in which the search began, whose rules its data is read by.
+    first_format: int = FORMAT_VERSION
 
     @classmethod
-    def new(cls, config: SearchConfig, data: Dataset | None = None) -> Self:
-        """Read the data and build the space. This raises for every mistake in the settings."""
+    def new(
+        cls, config: SearchConfig, data: Dataset | None = None, folder: Folder | None = None
+    ) -> Self:
+        """Read the data and build the space. This raises for every mistake in the settings.
+
+        ``folder`` is that of the search to be continued, if any.
+        """
         metric = Metric.of(config.metric, config.modules)
         own = own_models(config.space, config.modules)
-        problem = Problem.load(config, data)
+        earlier = None
+        if folder and data is None and config.data and not is_named(config.data):
+            earlier = earlier_schema(folder, Path(config.data), config)
+        problem = Problem.load(config, data, earlier)
         schema = problem.data.schema
         rows = int((problem.folds != 0).sum())
         shape = Shape.of(*problem.train, schema, rows=rows, final_rows=len(problem.data.Y))
@@ -72,7 +84,14 @@ class Setup:
             )
         problem = replace(self.problem, assignment=np.load(folder.folds))
         name, space = self.config.name or stored["name"], Space.from_spec(stored["space"])
-        return replace(self, id=stored["id"], name=name, problem=problem, space=space)
+        return replace(
+            self,
+            id=stored["id"],
+            name=name,
+            problem=problem,
+            space=space,
+            first_format=_first_format(stored),
+        )
 
     def save(self, folder: Folder) -> None:
         """Write what a resume needs."""
@@ -84,6 +103,7 @@ class Setup:
         save_array(folder.folds, self.problem.assignment)
         content = {
             "format_version": FORMAT_VERSION,
+            "first_format": self.first_format,
             "id": self.id,
             "name": self.name,
             "experiment": self.config.experiment,
@@ -116,6 +136,23 @@ class Setup:
 def stored_config(folder: Folder, overrides: Mapping[str, Any]) -> SearchConfig:
     """Return the settings of the search in ``folder``, with ``overrides`` laid over them."""
     return validate(SearchConfig, with_overrides(folder.read_settings()["config"], overrides))
+
+
+def earlier_schema(folder: Folder, source: Path | Table, config: SearchConfig) -> Schema | None:
+    """Return the schema of a search that began in format 1, or None for any other.
+
+    Its trials were scored on the columns as that format read them, so it keeps reading them so.
+    """
+    if not folder.settings.exists() or _first_format(stored := folder.read_settings()) > 1:
+        return None
+    identity, options = stored["identity"], config.pick("labels", "ignore", "text", "groups")
+    return describe_as_format_1(
+        source, identity["text columns"], identity["label names"], **options
+    )
+
+
+def _first_format(stored: Mapping[str, Any]) -> int:
+    return int(stored.get("first_format", 1))
 
 
 def _plain(value: Any) -> Any:

@@ -1,23 +1,27 @@
-"""Reading data sets, turning their rows into numbers, and cutting them into folds."""
+"""Reading data sets, turning their rows into numbers, and cutting them into folds.
 
-from mlhl.data._cells import levels
-from mlhl.data._conform import conform
-from mlhl.data._dataset import Dataset, load_dataset, read_rows
-from mlhl.data._encoder import Encoder
+Four subjects are kept apart: ``_files`` gets cells out of a file, ``_columns`` decides what they
+mean and reads them so, ``_preprocessing`` encodes them for a model, and ``_folds`` splits rows.
+"""
+
+from mlhl.data._columns.conform import conform
+from mlhl.data._columns.notes import constant_labels
+from mlhl.data._columns.schema import Schema
+from mlhl.data._dataset import Dataset, LabelError, load_dataset
 from mlhl.data._folds import assign_folds, hold_out
 from mlhl.data._named import NAMED_SETS, is_named
-from mlhl.data._notes import constant_labels, listing
-from mlhl.data._numbers import read_numbers
-from mlhl.data._readers import read_sheet
+from mlhl.data._new_rows import read_csv_text, read_rows
+from mlhl.data._preprocessing.encoder import Encoder
+from mlhl.data._preprocessing.scaler import SCALINGS, Scaler
 from mlhl.data._rows import fingerprint, row_groups, stack_rows, take_rows
-from mlhl.data._scaler import SCALINGS, Scaler
-from mlhl.data._schema import Schema
+from mlhl.data._table import read_table
 
 __all__ = [
     "NAMED_SETS",
     "SCALINGS",
     "Dataset",
     "Encoder",
+    "LabelError",
     "Scaler",
     "Schema",
     "assign_folds",
@@ -26,12 +30,10 @@ __all__ = [
     "fingerprint",
     "hold_out",
     "is_named",
-    "levels",
-    "listing",
     "load_dataset",
-    "read_numbers",
+    "read_csv_text",
     "read_rows",
-    "read_sheet",
+    "read_table",
     "row_groups",
     "stack_rows",
     "take_rows",

@@ -1,103 +1,254 @@
-"""What a cell means, however it was typed or stored."""
+"""A column's cells, as typed or as stored, and the views of them that every kind needs."""
 
 import functools
-import re
 import unicodedata
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from itertools import chain
+from numbers import Integral, Real
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from mlhl._typing import Array
 
-#: A one-dimensional NumPy or pandas array.
-Column: TypeAlias = Any
+T = TypeVar("T")
 
 #: Spellings of an empty cell: those that ``pandas.read_csv`` knows, and ARFF's question mark.
 MISSING = frozenset(
     {"", "?", "NA", "N/A", "n/a", "<NA>", "#NA", "#N/A", "#N/A N/A", "None", "NULL", "null"}
     | {"nan", "-nan", "NaN", "-NaN", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
 )
-_NUMBER = re.compile(r"[+-]?(\d{1,30}(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?", re.ASCII)
+#: The type of a column whose cells differ in type. Each cell has its text, and a number has its
+#: value too, so that it is never read back from that text.
+MIXED = pa.struct({"text": pa.large_string(), "number": pa.float64()})
+
+_MISSING = pa.array(sorted(MISSING))
+_SAMPLE_RUNS, _SAMPLE_RUN_ROWS = 8, 128
 
 
-def is_numeric(column: Column) -> bool:
-    """Tell whether a column is stored as numbers."""
-    return column.dtype.kind in "fiu"
+@dataclass(eq=False)
+class Column:
+    """One column of a sheet."""
+
+    #: An Arrow array, which may be chunked.
+    cells: Any
+    #: False where the source writes everything as text, as CSV does. Only there can a word such
+    #: as ``NA`` stand for an empty category.
+    typed: bool = True
+    views: dict[object, Any] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the cells are stored as strings."""
+        return self.cells.type in (pa.string(), pa.large_string())
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether the cells are stored as numbers."""
+        kind = self.cells.type
+        return bool(
+            pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
+        )
+
+    @property
+    def is_list(self) -> bool:
+        """Whether the cells are stored as lists."""
+        return isinstance(self.cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether the source lists the possible values, as for a nominal ARFF attribute."""
+        return isinstance(self.cells.type, pa.DictionaryType)
+
+    def refuse(self, wrong: Array | np.bool_, problem: str) -> None:
+        """Raise for the first cell that is ``wrong``, if there is one."""
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise CellError(row, f"{self.show(row)} {problem}")
+
+    def show(self, row: int) -> str:
+        """Return the start of a cell, in quotes."""
+        return repr(levels(Column(self.cells[row : row + 1]))[1][0][:60])
+
+
+class CellError(Exception):
+    """A cell that cannot be read. Its sheet turns this into a message that says where it is."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+def once(view: Callable[[Column], T]) -> Callable[[Column], T]:
+    """Keep a function's result with its column, so that deciding and reading share the work."""
+
+    @functools.wraps(view)
+    def kept(column: Column) -> T:
+        if view not in column.views:
+            column.views[view] = view(column)
+        result: T = column.views[view]
+        return result
+
+    return kept
+
+
+def joined(cells: Any) -> pa.Array:
+    """Return an Arrow array that is not chunked."""
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def mask(flags: Any) -> Array:
+    """Return Arrow booleans as an array, with False for null."""
+    return np.asarray(flags.fill_null(False) if flags.null_count else flags, dtype=bool)
+
+
+def to_floats(cells: Any) -> Array:
+    """Return numbers, stored or plainly written, as floats, or raise ``pyarrow.ArrowInvalid``."""
+    return np.asarray(cells.cast(pa.float64(), safe=False))
 
 
 def as_text(value: object) -> str:
     """Return a stored value as a person would have typed it."""
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
-        return str(int(value))
-    return str(value)
+    if isinstance(value, float) and (value != value or (value.is_integer() and abs(value) < 2**63)):
+        return str(int(value)) if value == value else ""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, np.ndarray):
+        return str(value.tolist())
+    return "" if value is None else str(value)
 
 
+def _distinct(cells: Any) -> tuple[Array, pa.Array]:
+    """Return each row's place among the distinct cells, or -1 if it is null, and those cells."""
+    if isinstance(cells.type, pa.DictionaryType):
+        cells = joined(cells)
+        if len(cells.dictionary) > len(cells):
+            cells = cells.dictionary_decode()
+    encoded = joined(cells.dictionary_encode())
+    return np.asarray(encoded.indices.cast(pa.int32()).fill_null(-1)), encoded.dictionary
+
+
+def verbatim(column: Column) -> Any:
+    """Return the cells as Arrow strings, with their spaces. A list's items are joined by ``|``."""
+    cells = column.cells
+    if column.is_text:
+        return cells
+    if cells.type == MIXED:
+        return pc.struct_field(cells, "text")
+    if column.is_list:
+        rows = ("|".join(filter(None, map(as_text, row or ()))) for row in cells.to_pylist())
+        return pa.array(rows, pa.large_string())
+    if pa.types.is_nested(cells.type) or pa.types.is_null(cells.type):
+        return pa.array(map(as_text, cells.to_pylist()), pa.large_string())
+    codes, values = _distinct(cells)
+    texts = pa.array([*map(as_text, values.to_pylist()), ""], pa.large_string())
+    return texts.take(codes % len(texts))
+
+
+def as_written(column: Column) -> list[str]:
+    """Return the cells as the text that the file has."""
+    return [cell or "" for cell in verbatim(column).to_pylist()]
+
+
+@once
+def strings(column: Column) -> Any:
+    """Return the cells as trimmed Arrow strings, with null for every spelling of an empty one."""
+    cells = pc.utf8_trim_whitespace(verbatim(column))
+    missing = pc.is_in(cells, _MISSING)
+    return pc.if_else(missing, None, cells) if pc.any(missing).as_py() else cells
+
+
+@once
+def distinct(column: Column) -> tuple[Array, pa.Array]:
+    """Return each row's place among the distinct cells, or -1 if it is null, and those cells."""
+    nested = pa.types.is_nested(column.cells.type) or pa.types.is_null(column.cells.type)
+    return _distinct(verbatim(column) if nested else column.cells)
+
+
+@once
 def levels(column: Column) -> tuple[Array, list[str]]:
-    """Return each row's number among the column's distinct cells, and those cells as text.
+    """Return :func:`distinct` with the cells as trimmed text, which may then repeat.
 
-    Empty cells get the number -1, and the list ends with ``""`` to stand for them.
+    The list ends with ``""``, so the place -1 gives an empty cell.
     """
-    if isinstance(column, pd.Categorical):
-        codes, values = column.codes, column.categories
-    elif pd.api.types.is_object_dtype(column):
-        # As objects, True and 1 would be one value, and a list could not be hashed.
-        texts = np.array([as_text(value) for value in column], dtype=object)
-        codes, values = pd.factorize(np.where(pd.isna(column), "", texts))
-    else:
-        codes, values = pd.factorize(column)
-    cells = (unicodedata.normalize("NFC", as_text(value).strip()) for value in values.tolist())
+    codes, values = distinct(column)
+    cells = (unicodedata.normalize("NFC", as_text(value).strip()) for value in values.to_pylist())
     return codes, [*cells, ""]
 
 
-@functools.lru_cache(maxsize=4096)
-def category_key(cell: str) -> str:
-    """Return one spelling for a category that readers give as 3, 3.0 or "03"; "" if missing."""
-    if cell in MISSING:
-        return ""
-    cell = unicodedata.normalize("NFKC", cell)
-    if cell.lower() in ("true", "false"):
-        return cell.capitalize()
-    if _NUMBER.fullmatch(cell):
-        return str(int(cell)) if cell.lstrip("+-").isdigit() else as_text(float(cell))
-    return cell
-
-
-def categories(column: Column) -> tuple[Array, list[str]]:
-    """Return :func:`levels` with each cell's category key. Keys may repeat."""
+def level_counts(column: Column) -> Array:
+    """Return the number of rows that have each of the :func:`levels`."""
     codes, cells = levels(column)
-    return codes, [category_key(cell) for cell in cells]
+    return np.roll(np.bincount(codes + 1, minlength=len(cells)), -1)
 
 
-def as_categorical(column: Column) -> pd.Categorical:
-    """Return a column as categories of text, in their declared order or as they first appear."""
-    if isinstance(column, pd.Categorical) and _has_keys(column.dtype):
-        return column
-    codes, keys = categories(column)
-    distinct = tuple(dict.fromkeys(key for key in keys if key))
-    position = {key: index for index, key in enumerate(distinct)}
-    return from_codes(np.array([position.get(key, -1) for key in keys])[codes], distinct)
+@once
+def sample(column: Column) -> list[str]:
+    """Return up to about a thousand filled cells as text, from all parts of the column."""
+    cells = column.cells.drop_null() if 2 * column.cells.null_count > len(column) else column.cells
+    step = max(-(-len(cells) // _SAMPLE_RUNS), _SAMPLE_RUN_ROWS)
+    runs = (Column(cells[start : start + _SAMPLE_RUN_ROWS]) for start in range(0, len(cells), step))
+    texts = chain.from_iterable(verbatim(run).to_pylist() for run in runs)
+    found = [cell for cell in map(str.strip, filter(None, texts)) if cell not in MISSING]
+    if len(found) < _SAMPLE_RUN_ROWS and step > _SAMPLE_RUN_ROWS:  # Most cells say "NA".
+        return sample(Column(strings(column).drop_null()))
+    return found
 
 
-@functools.lru_cache(maxsize=16)
-def _has_keys(dtype: pd.CategoricalDtype) -> bool:
-    return all(isinstance(c, str) and c and category_key(c.strip()) == c for c in dtype.categories)
+def from_objects(values: Sequence[Any] | Array) -> pa.Array:
+    """Return Python objects as an Arrow array. No value is converted to another's type."""
+    objects = np.fromiter(values, dtype=object, count=len(values))
+    empty = pd.isna(objects)
+    objects[empty] = None
+    types = set(map(type, objects[~empty]))
+    flags = types & {bool, np.bool_}
+
+    def all_are(kind: Any) -> bool:
+        return all(issubclass(each, kind) for each in types)
+
+    if not types:
+        return pa.nulls(len(objects))
+    if all_are(str):
+        return pa.array(objects, pa.large_string())
+    if all_are(list | tuple | set | frozenset | np.ndarray):
+        return _from_lists(objects, empty)
+    try:
+        if types == flags or (not flags and all_are(Integral)):
+            return pa.array(objects)
+        if not flags and all_are(float | np.floating | Integral):
+            return pa.array(objects, pa.float64())
+        if all_are(datetime) and not any(value.tzinfo for value in objects[~empty]):
+            return pa.array(objects, pa.timestamp("us"))
+    except (pa.ArrowException, OverflowError):
+        pass  # A whole number of over 64 bits, or 53 beside floats, is exact only as text.
+    numbers = [_as_float(value) for value in objects]
+    parts = pa.array(map(as_text, objects), pa.large_string()), pa.array(numbers, pa.float64())
+    return pa.StructArray.from_arrays(parts, fields=list(MIXED), mask=pa.array(empty))
 
 
-def from_codes(codes: Array, names: Sequence[str]) -> pd.Categorical:
-    """Return the categorical column in which code ``i`` is ``names[i]`` and -1 is missing."""
-    return pd.Categorical.from_codes(codes, dtype=_category_type(tuple(names)), validate=False)
+def _as_float(value: Any) -> float | None:
+    is_number = isinstance(value, Real | Decimal)
+    return float(value) if is_number and abs(value) < 1e308 else None
 
 
-@functools.lru_cache(maxsize=16)
-def _category_type(names: tuple[str, ...]) -> pd.CategoricalDtype:
-    # Wide tables repeat one type a thousand times, and pandas is slow to make it.
-    return pd.CategoricalDtype(pd.Index(names, dtype="str"))
-
-
-def as_texts(column: Column) -> Array:
-    """Return a column as an object array of strings, with ``""`` for a missing cell."""
-    codes, cells = levels(column)
-    texts: Array = np.array(["" if cell in MISSING else cell for cell in cells], dtype=object)
-    return texts.take(codes)
+def _from_lists(objects: Array, empty: Array) -> pa.Array:
+    rows: list[Any] = [
+        sorted(row, key=str) if isinstance(row, set | frozenset) else row for row in objects[~empty]
+    ]
+    if all(isinstance(row, np.ndarray) and row.dtype.kind == "f" for row in rows):
+        rows = list(map(np.ravel, rows))
+        items = pa.array(np.concatenate(rows))
+    else:
+        items = from_objects(list(chain.from_iterable(rows)))
+    lengths = np.zeros(len(objects), dtype=np.int64)
+    lengths[~empty] = list(map(len, rows))
+    return pa.LargeListArray.from_arrays(np.r_[0, lengths.cumsum()], items, mask=pa.array(empty))

@@ -2,12 +2,14 @@
 
 import importlib.util
 import os
-from dataclasses import replace
 from pathlib import Path
 
-from mlhl.data._readers import read_sheet
+import numpy as np
+
+from mlhl.data._cells import to_floats
+from mlhl.data._files.formats import read_sheet
 from mlhl.data._sheet import Sheet
-from mlhl.errors import InputError
+from mlhl.errors import InputError, suggest
 
 NAMED_SETS = (
     "bibtex",
@@ -34,6 +36,15 @@ def is_named(source: object) -> bool:
     return isinstance(source, str) and source in NAMED_SETS and not Path(source).is_file()
 
 
+def existing(source: str | os.PathLike[str]) -> Path:
+    """Return the path of a file or folder, or refuse what may be a misspelt name of a set."""
+    path = Path(source)
+    if not path.exists():
+        hint = "" if path.suffix else f" Nor is it a named set. {suggest(str(path), NAMED_SETS)}"
+        raise InputError(f"There is no file {path}.{hint}")
+    return path
+
+
 def read_named(name: str, split: str) -> Sheet:
     """Read one published split of a set, from the first place that has it."""
     files = (f"{name}-{split}.arff", f"{name}.xml")
@@ -44,9 +55,9 @@ def read_named(name: str, split: str) -> Sheet:
 
     cache = Path(pooch.os_cache("mlhl"), name)
     if name == "yeast" and not _holds(cache, files) and (packaged := _packaged_yeast()):
-        sheet, rows = read_sheet(packaged), _YEAST_ROWS[split]
-        columns = {column: cells[rows] for column, cells in sheet.columns.items()}
-        return replace(sheet, rows=sheet.rows[rows], columns=columns, labels=sheet.match("Class*"))
+        sheet = read_sheet(packaged).take(_YEAST_ROWS[split])
+        matrix = np.column_stack([to_floats(column.cells) for column in sheet.columns.values()])
+        return Sheet(sheet.source, sheet.names, sheet.n_rows, matrix, labels=sheet.match("Class*"))
 
     store = pooch.create(cache, f"{MULAN_URL}/{name.removesuffix('-500')}/")
     store.load_registry(Path(__file__).with_name("registry.txt"))

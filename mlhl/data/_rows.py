@@ -6,12 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from mlhl._typing import Array, Table
-from mlhl.data._cells import is_numeric, levels
-from mlhl.data._sheet import dense, in_memory
+from mlhl.data._cells import joined, levels, to_floats
+from mlhl.data._files.tables import in_memory, is_foreign_frame
+from mlhl.data._sheet import dense
 from mlhl.errors import InputError
 
 
@@ -19,6 +21,10 @@ def take_rows(X: Table, index: Array | slice) -> Table:
     """Return the rows at these positions, or where a mask is true."""
     if isinstance(X, pd.DataFrame):
         return X.iloc[index].reset_index(drop=True)
+    if is_foreign_frame(X):
+        sheet = in_memory(X)
+        columns = sheet.take(np.arange(sheet.n_rows)[index]).columns
+        return pa.table({name: column.cells for name, column in columns.items()})
     return X.tocsr()[index] if sparse.issparse(X) else np.asarray(X)[index]
 
 
@@ -53,14 +59,21 @@ def _canonical(X: Table) -> tuple[Table, list[list[str]]]:
     if sheet.matrix is not None:
         values = np.array(sheet.matrix, dtype="<f8", order="C")
     else:
-        values = np.empty((len(sheet.rows), len(sheet.names)), dtype="<f8")
-        for j, column in enumerate(sheet.columns.values()):
-            if is_numeric(column):
-                values[:, j] = np.asarray(column, dtype=np.float64)
+        parts = [np.empty((sheet.n_rows, 0))]
+        for column in sheet.columns.values():
+            kind = column.cells.type
+            if column.is_numeric:
+                parts.append(to_floats(column.cells))
+            elif pa.types.is_timestamp(kind):
+                parts.append(to_floats(column.cells.cast(pa.int64())))
+            elif pa.types.is_fixed_size_list(kind) and kind.value_type == pa.float64():
+                parts.append(to_floats(joined(column.cells).flatten()).reshape(-1, kind.list_size))
             else:
                 codes, cells = levels(column)
-                values[:, j], used = pd.factorize(codes)
+                places, used = pd.factorize(codes)
+                parts.append(places)
                 words.append([cells[code] for code in used])
+        values = np.ascontiguousarray(np.column_stack(parts), dtype="<f8")
     values += 0.0  # -0.0 becomes 0.0
     values[np.isnan(values)] = np.nan
     return values, words

@@ -1,19 +1,32 @@
 """The form that every file and in-memory table takes before its columns are interpreted."""
 
+import os
+import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import Self, TypeVar
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from mlhl._typing import Array, Table
-from mlhl.data._cells import Column
+from mlhl.data._cells import CellError, Column
 from mlhl.data._limits import check_limit
 from mlhl.errors import InputError, suggest
+
+T = TypeVar("T")
+
+#: Column names or globs, as a list or separated by commas.
+Columns = str | Sequence[str] | None
+
+#: On shorter columns, threads would spend their time waiting for the interpreter.
+_ROWS_FOR_THREADS = 50_000
 
 
 @dataclass
@@ -22,16 +35,26 @@ class Sheet:
 
     source: str
     names: Sequence[str]
-    #: The number by which the user knows each row: its line in a text file.
-    rows: Array
+    n_rows: int
     #: Numbers, dense or CSR, with one column for each name.
     matrix: Table | None = None
     #: Columns held one by one. They take precedence over the matrix.
     columns: dict[str, Column] = field(default_factory=dict)
+    #: Gives the number by which the user knows a row: its line in a text file.
+    locate: Callable[[int], int] = int
     #: The label columns, where the file names them.
     labels: list[str] = field(default_factory=list)
+    #: Every tag, where the file declares them.
+    tags: list[str] | None = None
     #: False where the names were made up because the source has none.
     named: bool = True
+    #: The columns that the source leaves out of a row in which they are empty, as JSON may.
+    optional: frozenset[str] = frozenset()
+    #: "grid" for delimited text and workbooks, and "lines" for fastText's one text a line.
+    form: str | None = None
+    delimiter: str | None = None
+    #: Said when a column is not found, if there is reason to doubt the names.
+    advice: str = ""
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -40,21 +63,70 @@ class Sheet:
         positions = {name: index for index, name in enumerate(self.names)}
         if len(positions) < len(self.names):
             name = Counter(self.names).most_common(1)[0][0]
-            raise InputError(f"{self.source} has two columns named {name!r}. Rename one.")
+            raise InputError(
+                f"{self.source} has two columns named {name!r}. {self.advice or 'Rename one.'}"
+            )
         return positions
 
     def column(self, name: str) -> Column:
         """Return one column's cells."""
-        return self.columns[name] if name in self.columns else dense(self.block([name]))[:, 0]
+        if name in self.columns:
+            return self.columns[name]
+        return Column(pa.array(dense(self.block([name]))[:, 0], from_pandas=True))
 
     def block(self, names: Sequence[str]) -> Table:
         """Return the named columns of the matrix."""
         if self.matrix is None:
-            return np.empty((len(self.rows), 0))
+            return np.empty((self.n_rows, 0))
         if tuple(names) == tuple(self.names):
             return self.matrix
         index = np.array([self.positions[name] for name in names], dtype=np.intp)
         return self.matrix[:, index] if sparse.issparse(self.matrix) else self.matrix.take(index, 1)
+
+    def each(self, names: Iterable[str], read: Callable[[str, Column], T]) -> dict[str, T]:
+        """Return ``read(name, column)`` for each name. A `CellError` gets its file and place."""
+
+        def one(name: str) -> tuple[str, T]:
+            try:
+                return name, read(name, self.column(name))
+            except CellError as error:
+                raise self.error(error.row, name, str(error)) from None
+
+        return dict(self.in_threads(one, names))
+
+    def in_threads(self, function: Callable[..., T], items: Iterable[object]) -> list[T]:
+        """Return ``function`` of each item, on as many threads as Arrow may use."""
+        if self.n_rows < _ROWS_FOR_THREADS:
+            return list(map(function, items))
+        with ThreadPoolExecutor(min(pa.cpu_count(), os.cpu_count() or 1)) as pool:
+            return list(pool.map(function, items))
+
+    def take(self, rows: slice | Array) -> Self:
+        """Return some of the rows, which keep their numbers."""
+        places, locate = (
+            (range(self.n_rows)[rows] if isinstance(rows, slice) else rows),
+            self.locate,
+        )
+        return replace(
+            self,
+            n_rows=len(places),
+            matrix=None if self.matrix is None else self.matrix[rows],
+            columns={
+                name: Column(
+                    c.cells[rows] if isinstance(rows, slice) else c.cells.take(rows), c.typed
+                )
+                for name, c in self.columns.items()
+            },
+            locate=lambda row: locate(int(places[row])),
+        )
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """Return the sheet with new names for some columns."""
+        return replace(
+            self,
+            names=[names.get(name, name) for name in self.names],
+            columns={names.get(name, name): cells for name, cells in self.columns.items()},
+        )
 
     def require(self, names: Iterable[str]) -> None:
         """Refuse the sheet unless it has all of these columns."""
@@ -63,30 +135,50 @@ class Sheet:
             more = f" ({len(missing) - 1} more are missing too)" if len(missing) > 1 else ""
             spare = [name for name in self.names if name not in wanted]
             hint = suggest(missing[0], spare) if spare else "Add it; its cells may be empty."
-            raise InputError(f"{self.source} has no column {missing[0]!r}{more}. {hint}")
+            raise InputError(
+                f"{self.source} has no column {missing[0]!r}{more}. {self.advice or hint}"
+            )
 
-    def match(self, patterns: str | Sequence[str] | None) -> list[str]:
-        """Return the columns that names or globs pick, in the sheet's order."""
-        picked: set[str] = set()
+    def match(self, patterns: Columns) -> list[str]:
+        """Return the columns that names or globs pick, in the order in which they are given."""
+        picked: list[str] = []
         for pattern in self.patterns(patterns):
             if pattern in self.positions:
-                picked.add(pattern)
+                picked.append(pattern)
             elif found := [name for name in self.names if fnmatchcase(name, pattern)]:
-                picked.update(found)
+                picked += found
+            elif len(alike := [n for n in self.names if name_key(n) == name_key(pattern)]) == 1:
+                picked += alike
             else:
-                hint = suggest(pattern, self.names)
+                hint = self.advice or suggest(pattern, self.names)
+                if not self.advice and self.form == "grid" and re.fullmatch(r"x\d+", pattern):
+                    hint += " If the first row is data, pass --no-header."
                 raise InputError(f"{self.source} has no column {pattern!r}. {hint}")
-        return sorted(picked, key=self.positions.__getitem__)
+        return list(dict.fromkeys(picked))
 
-    def patterns(self, patterns: str | Sequence[str] | None) -> list[str]:
-        """Split a choice of columns at its commas, unless it is one column's name."""
-        if isinstance(patterns, str):
-            patterns = [patterns] if patterns in self.positions else patterns.split(",")
-        return [pattern.strip() for pattern in patterns or () if pattern.strip()]
+    def patterns(self, patterns: Columns) -> list[str]:
+        """Split a choice of columns at its commas, except those inside a column's name."""
+        found: list[str] = []
+        longest = 1 + max((name.count(",") for name in self.names), default=0) if patterns else 1
+        for text in [patterns] if isinstance(patterns, str) else patterns or ():
+            pieces, start = text.split(","), 0
+            while start < len(pieces):
+                for end in range(min(start + longest, len(pieces)), start, -1):
+                    pattern = ",".join(pieces[start:end]).strip()
+                    if pattern in self.positions or pattern.removeprefix("!") in self.positions:
+                        break
+                found.append(pattern)
+                start = end
+        return list(filter(None, found))
 
     def error(self, row: int, name: str, problem: str) -> InputError:
         """Return the error for one cell."""
-        return InputError(f"{self.source}, row {self.rows[row]}, column {name!r}: {problem}")
+        return InputError(f"{self.source}, row {self.locate(int(row))}, column {name!r}: {problem}")
+
+
+def name_key(name: str) -> str:
+    """Return what is left of a column's name without its letter case and its kind of spaces."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def dense(matrix: Table) -> Array:
@@ -100,36 +192,3 @@ def dense(matrix: Table) -> Array:
 def made_up_names(prefix: str, count: int) -> list[str]:
     """Return ``x0``, ``x1``, ... as scikit-learn names unnamed columns."""
     return [f"{prefix}{index}" for index in range(count)]
-
-
-def in_memory(X: Table) -> Sheet:
-    """Return an array, a sparse matrix, a data frame or a list of records as a sheet."""
-    if sparse.issparse(X):
-        X = X.tocsr()
-    elif isinstance(X, Mapping) and not any(map(np.ndim, X.values())):
-        X = pd.DataFrame([X])
-    elif isinstance(X, Mapping) or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
-        X = pd.DataFrame(X)
-    if isinstance(X, pd.DataFrame):
-        names = [str(name).strip() for name in X.columns.tolist()]
-        named = not X.columns.equals(pd.RangeIndex(len(names)))
-        names = names if named else made_up_names("x", len(names))
-        sheet = Sheet("X", names, np.arange(len(X)), named=named)
-        if all(dtype.kind in "fiu" for dtype in X.dtypes.tolist()):
-            return replace(sheet, matrix=X.to_numpy(dtype=np.float64, na_value=np.nan))
-        columns = (column.array for _, column in X.items())
-        return replace(sheet, columns=dict(zip(names, columns, strict=True)))
-    if not sparse.issparse(X):
-        X = np.asarray(X)
-    if X.ndim != 2:
-        raise InputError(
-            f"X must have shape (n_samples, n_features); got {X.shape}. "
-            "Reshape your data: a single row is X.reshape(1, -1)."
-        )
-    if X.dtype.kind == "c":
-        raise InputError("Complex data not supported: X must hold real numbers.")
-    if X.dtype.kind not in "fiub":
-        return in_memory(pd.DataFrame(X))
-    matrix = sparse.csr_matrix(X, dtype=np.float64) if sparse.issparse(X) else X
-    names = made_up_names("x", X.shape[1])
-    return Sheet("X", names, np.arange(X.shape[0]), matrix, named=False)

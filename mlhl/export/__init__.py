@@ -1,7 +1,15 @@
 """A fitted model that takes raw rows, and its files, which hold no pickle."""
 
+from mlhl.export._migration import describe_as_format_1
 from mlhl.export._model import Model
 from mlhl.export._pyfunc import _load_pyfunc as _load_pyfunc  # MLflow looks for this name.
 from mlhl.export._storage import FORMAT_VERSION, find_model, load_model, save_model
 
-__all__ = ["FORMAT_VERSION", "Model", "find_model", "load_model", "save_model"]
+__all__ = [
+    "FORMAT_VERSION",
+    "Model",
+    "describe_as_format_1",
+    "find_model",
+    "load_model",
+    "save_model",
+]

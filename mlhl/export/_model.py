@@ -2,22 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from mlhl._base import label_probabilities
 from mlhl._typing import Array, Estimator, Table
-from mlhl.data import Schema, conform
+from mlhl.data import Encoder, Schema, conform
+from mlhl.data._files.tables import in_memory
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     """A fitted multi-label estimator that takes raw rows and names its answers.
 
-    A data frame's columns are matched by name, in any order, and extra ones are ignored. An array
-    or a sparse matrix must have the training features in their order.
+    The columns of any library's data frame are matched by name, in any order, and extra ones are
+    ignored. An array or a sparse matrix must have the training features in their order.
 
     Parameters
     ----------
@@ -52,10 +54,16 @@ class Model:
         """Return the probability of each label for each row."""
         return self._answer(partial(label_probabilities, self.estimator), X, np.float64)
 
+    @cached_property
+    def _reads_by_itself(self) -> bool:
+        """Whether the estimator starts by reading rows as the schema says, so they need not be."""
+        first = self.estimator[0] if isinstance(self.estimator, Pipeline) else None
+        return isinstance(first, Encoder) and first.schema_ == self.schema
+
     def _answer(self, method: Callable[[Table], Array], X: Table, dtype: type) -> pd.DataFrame:
-        rows = conform(X, self.schema)
-        labels = list(self.schema.label_names)
+        sheet, labels = in_memory(X), list(self.schema.label_names)
+        rows = sheet if self._reads_by_itself and sheet.n_rows else conform(sheet, self.schema)
         # Estimators refuse an empty table, which is an ordinary input for a batch job.
-        values = method(rows) if rows.shape[0] else np.empty((0, len(labels)))
+        values = method(rows) if sheet.n_rows else np.empty((0, len(labels)))
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(values, index=index, columns=labels, dtype=dtype)

@@ -11,12 +11,13 @@ import pyarrow as pa
 
 from mlhl.data import Schema
 from mlhl.errors import InputError
+from mlhl.export._migration import archive_of_format_1, schema_of_format_1
 from mlhl.export._model import Model
 from mlhl.export._packing import pack, unpack
 from mlhl.export._trust import foreign_types
 
 #: Raised when the files change so that an earlier release would misread them.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "mlhl.json"
 ESTIMATOR = "estimator.skops.zst"
 
@@ -76,9 +77,11 @@ def load_model(path: str | PathLike[str], *, trust: bool | Iterable[str] = ()) -
 
     folder = find_model(path)
     try:
-        schema = _read_schema(folder)
+        version, schema = _read_manifest(folder)
         with pa.input_stream(folder / ESTIMATOR, compression="zstd") as stream:
             archive = stream.read()
+        if version == 1:
+            archive = archive_of_format_1(archive)
         types = skops.io.get_untrusted_types(file=io.BytesIO(archive))
     except (OSError, BadZipFile, json.JSONDecodeError, KeyError) as error:
         raise InputError(
@@ -99,11 +102,12 @@ def load_model(path: str | PathLike[str], *, trust: bool | Iterable[str] = ()) -
         ) from error
 
 
-def _read_schema(folder: Path) -> Schema:
+def _read_manifest(folder: Path) -> tuple[int, Schema]:
     manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
     if manifest["format_version"] > FORMAT_VERSION:
         raise InputError(
             f"The model in {folder} has format version {manifest['format_version']}, and this "
             f"release reads up to {FORMAT_VERSION}. Upgrade mlhl."
         )
-    return Schema.from_dict(manifest["schema"])
+    read = schema_of_format_1 if manifest["format_version"] == 1 else Schema.from_dict
+    return manifest["format_version"], read(manifest["schema"])

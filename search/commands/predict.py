@@ -4,12 +4,13 @@ import argparse
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from mlhl.errors import InputError
+from search.commands.reading import add_file_options
 
 if TYPE_CHECKING:
     from mlhl._typing import Table
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--proba", action="store_true", help="write probabilities, not 0 and 1")
     parser.add_argument(
         "--keep",
-        type=lambda names: [name.strip() for name in names.split(",")],
+        action="append",
         default=[],
         metavar="COLUMNS",
         help="columns of DATA to copy to the output, separated by commas",
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--trust", action="store_true", help="load a model that holds a class of your own"
     )
+    add_file_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -48,14 +50,18 @@ def run(args: argparse.Namespace) -> None:
         _check_destination(args.out, Path(args.data))
     model = load_model(args.model, trust=args.trust)
     labels = model.schema.label_names
-    if clashes := [name for name in args.keep if name in labels]:
-        raise InputError(f"{clashes[0]!r} is a label, so the output has it. Take it out of --keep.")
+    _refuse_labels(args.keep, labels)
     predict = model.predict_proba if args.proba else model.predict
     with _whole_or_nothing(args.out) as file:
-        write_csv(pd.DataFrame(columns=[*args.keep, *labels]), file)
-        for X, kept in _chunks(args, model.schema):
+        for number, (X, kept) in enumerate(_chunks(args, model.schema)):
+            _refuse_labels(kept.columns, labels)
             parts = [part.reset_index(drop=True) for part in (kept, predict(X))]
-            write_csv(pd.concat(parts, axis=1), file, header=False)
+            write_csv(pd.concat(parts, axis=1), file, header=number == 0)
+
+
+def _refuse_labels(kept: Iterable[str], labels: Sequence[str]) -> None:
+    if clashes := [name for name in kept if name in labels]:
+        raise InputError(f"{clashes[0]!r} is a label, so the output has it. Take it out of --keep.")
 
 
 def _check_destination(out: Path, data: Path) -> None:
@@ -76,7 +82,10 @@ def _chunks(args: argparse.Namespace, schema: "Schema") -> "Iterator[tuple[Table
     if not is_named(args.data):
         if args.split is not None:
             raise InputError(f"--split is for named sets, and {args.data} is a file. Leave it out.")
-        yield from read_rows(args.data, schema, keep=args.keep)
+        options = {
+            name: vars(args)[name] for name in ("encoding", "header", "decimal", "date_order")
+        }
+        yield from read_rows(args.data, schema, keep=args.keep, **options)
     elif args.keep:
         raise InputError(f"--keep is for files, and {args.data} is a named set. Leave it out.")
     else:

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from mlhl.errors import InputError
+from search.commands.reading import add_column_options, add_file_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,10 +12,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("source", nargs="?", metavar="DATA | CONFIG.yaml", help="a file, a named set or a config")
     add("--test", metavar="FILE", help="test rows (default: a fifth of DATA is held out)")
     add("--validation", metavar="FILE", help="score trials on these rows, not on folds")
-    add("--labels", metavar="SPEC", help="names or globs with commas, or one column of tags")
-    add("--ignore", metavar="COLUMNS", help="columns to leave out; !NAME keeps one")
-    add("--text", metavar="COLUMNS", help="columns to read as free text")
-    add("--groups", metavar="COLUMN", help="rows with equal cells here stay in one fold")
     add("--metric", metavar="NAME", help="what to optimise (default: f1_weighted)")
     add("--trials", metavar="N", type=int, help="stop after this many trials")
     add("--time", metavar="90s|10m|2h", help="time for the whole command (default: 5m)")
@@ -25,6 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--storage", metavar="URL", help="database for the Optuna study (default: the folder)")
     add("--no-ensemble", dest="ensemble", action="store_const", const=False, help="never blend")
     add("--resume", action="store_true", help="continue or extend the search in --out")
+    add_column_options(parser)
+    add_file_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:

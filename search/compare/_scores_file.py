@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from mlhl.data import levels, read_numbers, read_sheet
+from mlhl.data import read_table
 from search.compare._scores import REPEATS
 
 
@@ -15,15 +14,7 @@ def read_scores(path: Path, columns: Sequence[str]) -> tuple[pd.DataFrame, list[
 
     Headers are matched to the standard names and to ``columns`` in any letter case.
     """
-    sheet = read_sheet(path)
+    table, notes = read_table(path, lambda header: header.casefold() == "score")
     wanted = ("metric", "score", *REPEATS, *columns)
-    spellings = {name.casefold(): name for name in wanted if name not in sheet.positions}
-    table = {}
-    for header in sheet.names:
-        name = spellings.pop(header.casefold(), header)
-        if name == "score":
-            table[name] = read_numbers(sheet, [header])[:, 0]
-        else:
-            codes, cells = levels(sheet.column(header))
-            table[name] = np.array([" ".join(cell.split()) for cell in cells], dtype=object)[codes]
-    return pd.DataFrame(table), sheet.notes
+    spellings = {name.casefold(): name for name in wanted if name not in table}
+    return table.rename(columns={h: spellings.pop(h.casefold(), h) for h in table}), notes

@@ -15,7 +15,15 @@ from search.compare._comparison import refuse_finished
 from search.compare._outputs import safe_name
 from search.compare._results import compare_results
 from search.compare._scores import MAX_METHODS
-from search.config import SearchConfig, beside, read_yaml, validate, with_overrides
+from search.config import (
+    COLUMN_OPTIONS,
+    FILE_OPTIONS,
+    SearchConfig,
+    beside,
+    read_yaml,
+    validate,
+    with_overrides,
+)
 from search.progress import TerminalProgress
 from search.run import conduct, executor_for
 from search.scoring import Metric
@@ -24,7 +32,7 @@ from search.setup import Setup
 MAX_SEARCHES = 10_000
 _SOURCES = ("data", "test", "validation")
 #: What decides the splits, and so must be the same for every method.
-_DATA = (*_SOURCES, "labels", "ignore", "text", "groups", "holdout", "folds")
+_DATA = (*_SOURCES, *COLUMN_OPTIONS, *FILE_OPTIONS, "holdout", "folds")
 #: What a method may choose for itself.
 _METHOD = ("space", "sampler", "ensemble", "prune", "neighbours", "trials", "time", "trial_time")
 #: What the study gives each search.
@@ -129,7 +137,7 @@ def _dataset(entry: str | dict[str, Any], path: Path) -> tuple[str, dict[str, An
         raise InputError(f"datasets: {entry!r} names no data. Add `data: FILE`.")
     sources = {name: beside(path, str(settings[name])) for name in _SOURCES if settings.get(name)}
     for source in sources.values():
-        if not (is_named(source) or Path(source).is_file()):
+        if not (is_named(source) or Path(source).exists()):
             hint = suggest(Path(source).name, NAMED_SETS)
             raise InputError(f"datasets: {source} is neither a file nor a named set. {hint}")
     return str(settings["data"]), settings | sources

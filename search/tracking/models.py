@@ -84,8 +84,13 @@ def _requirements(foreign_types: Iterable[str]) -> list[str]:
 
 
 def _lists_columns(schema: Schema) -> bool:
-    """Say whether the signature names the inputs, which makes MLflow refuse arrays and matrices."""
-    return schema.named and len(schema.feature_names) <= MAX_SIGNATURE_COLUMNS
+    """Say whether the signature names the inputs.
+
+    MLflow then refuses arrays and matrices, and drops the nested records that it does not name.
+    """
+    return (
+        schema.named and not schema.optional and len(schema.feature_names) <= MAX_SIGNATURE_COLUMNS
+    )
 
 
 def _signature(schema: Schema) -> Any:
@@ -105,7 +110,15 @@ def _signature(schema: Schema) -> Any:
 
 def _input_example(X: Table, schema: Schema) -> Table:
     rows = conform(take_rows(X, slice(EXAMPLE_ROWS)), schema)
-    if isinstance(rows, pd.DataFrame) or not _lists_columns(schema):
+    if isinstance(rows, pd.DataFrame):
+        # Dates and lists become what a request would hold.
+        for name in schema.names_of("date"):
+            rows[name] = rows[name].map(pd.Timestamp.isoformat, na_action="ignore").astype("str")
+        for name in (*schema.names_of("vector"), *schema.names_of("list")):
+            lists = ([None if pd.isna(item) else item for item in cell] for cell in rows[name])
+            rows[name] = pd.Series(list(lists), dtype=object)
+        return rows
+    if not _lists_columns(schema):
         return rows
     dense = rows.toarray() if sparse.issparse(rows) else rows
     return pd.DataFrame(dense, columns=list(schema.feature_names))

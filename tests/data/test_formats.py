@@ -1,8 +1,14 @@
-"""ARFF, LIBSVM and NPZ."""
+"""The formats other than delimited text."""
+
+import json
+from datetime import datetime
 
 import arff
 import numpy as np
+import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
@@ -21,18 +27,17 @@ HEADER = """@relation 'shop: -C -2'
 DENSE = "1.5,\"dark red\",low,1,0\n0, blue ,high,0,1 % a remark\n?,'a,b',?,0,1\n0,blue,low,0,1\n"
 SPARSE = "{0 1.5, 1 \"dark red\", 3 1, 4 0}\n{2 high}\n% a remark\n{2 ?,0 ?,1 'a,b'}\n{}\n"
 MIXED = "1.5,'dark red',low,1,0\n{2 high}\n?,'a,b',?,0,1\n{ }\n"
+LOOSE = "1.5\t'dark red'\tlow\t1\t0\n0 blue  high 0,1,\n{2\t? 0 ?, 1 'a,b',}\n0,blue,low,0,1,\n"
 
 
 @pytest.fixture
-def save(tmp_path):
-    def save(text, name="rows.arff"):
-        (tmp_path / name).write_text(text)
-        return tmp_path / name
-
-    return save
+def save(save):
+    return lambda text, name="rows.arff": save(text, name)
 
 
-@pytest.mark.parametrize("rows", [DENSE, SPARSE, MIXED], ids=["dense", "sparse", "mixed"])
+@pytest.mark.parametrize(
+    "rows", [DENSE, SPARSE, MIXED, LOOSE], ids=["dense", "sparse", "mixed", "loose"]
+)
 def test_sparse_rows_equal_dense_ones_and_omit_the_first_value(save, rows):
     data = load_dataset(save(HEADER + rows))
     expected = {
@@ -130,3 +135,114 @@ def test_npz(tmp_path):
     np.savez(path, X=X.astype(object), Y=Y)
     with pytest.raises(InputError, match="allow_pickle"):
         load_dataset(path)
+
+
+def test_declared_values_stay_as_they_are(save):
+    header = (
+        "@relation 'r: -c 1'\n@attribute t {None,NA,01,1}\n@attribute c {None NA 01 1}\n@data\n"
+    )
+    data = load_dataset(save(header + "None,NA\nNA,None\n01,1\n1,01\n1,?\n"))
+    assert data.X["c"].cat.codes.tolist() == [1, 0, 3, 2, -1]
+    assert dict(zip(data.label_names, data.Y.sum(axis=0), strict=True)) == {
+        "01": 1,
+        "1": 2,
+        "NA": 1,
+        "None": 1,
+    }
+
+
+def test_arff_dates_follow_their_pattern(save):
+    header = "@relation 'r: -C 1'\n@attribute y {0,1}\n@attribute a date\n@attribute b date \"MM/dd/yy'T'HH\"\n"
+    data = load_dataset(save(f"{header}@data\n1,2024-01-02T05:00:00,01/02/24T05\n0,?,?\n"))
+    assert data.X.to_numpy().tolist()[0] == [pd.Timestamp("2024-01-02 05:00")] * 2
+    with pytest.raises(InputError, match="row 6, column 'b': '25/02/24T05' is not a date"):
+        load_dataset(save(f"{header}@data\n1,?,25/02/24T05\n"))
+
+
+def test_the_extreme_classification_format(save):
+    data = load_dataset(save("4 5 4\n0,2 1:0.5 3:1\n 2:1.5\n\n1\n", "train.txt"))
+    assert data.X.toarray().tolist() == [[0, 0.5, 0, 1, 0], [0, 0, 1.5, 0, 0], [0] * 5, [0] * 5]
+    assert data.Y.tolist() == [[1, 0, 1, 0], [0] * 4, [0] * 4, [0, 1, 0, 0]]
+    with pytest.raises(InputError, match="has 1 rows, but its first line says 4"):
+        load_dataset(save("4 5 4\n0,2 1:0.5 3:1\n", "train.txt"))
+
+
+def test_fasttext(save):
+    lines = '__label__a __label__1.10 He said, "so\n\nno label, here\nlast __label__NA\r\n'
+    data = load_dataset(save(lines, "rows.train"))
+    assert data.X["text"].tolist() == ['He said, "so', "no label, here", "last"]
+    assert data.label_names == ["1.10", "a", "NA"]
+    assert data.Y.tolist() == [[1, 1, 0], [0, 0, 0], [0, 0, 1]]
+
+
+RECORDS = [{"x": 1.125, "code": "038.9", "tags": ["a, b", None]}, {"x": 2, "code": "38.9"}]
+LAYOUTS = {
+    "lines": "\n".join(map(json.dumps, RECORDS)),
+    "indented": "\ufeff" + "\r\n".join(json.dumps(record, indent=2) for record in RECORDS),
+    "array": json.dumps(RECORDS),
+    "wrapped": json.dumps({"version": 1, "rows": RECORDS}),
+    "lists": json.dumps({key: [row.get(key) for row in RECORDS] for key in RECORDS[0]}),
+    **{o: pd.DataFrame(RECORDS).to_json(orient=o) for o in ("columns", "index", "split", "table")},
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_json(layout, save):
+    path = save(LAYOUTS[layout], "rows.json")
+    data = load_dataset(path, labels="tags")
+    assert data.X.to_dict("list") == {"x": [1.125, 2], "code": ["038.9", "38.9"]}
+    assert (data.label_names, data.Y.tolist()) == (["a, b"], [[1], [0]])
+    ((X, _),) = read_rows(path, data.schema)
+    pd.testing.assert_frame_equal(X, data.X)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"x": 1, "y": 0}\n{"x": 2, "y": 1,}', "line 2, character 17 is not JSON"),
+        ('{"x": 1, "y": 0}\n\n[2, 1]', "row 3: expected an object"),
+        ('{"x": 1, "y": 0}\n\n{"x": 2, "y": 0}\n{"x": 2, "y": 7}', "row 4, column 'y'"),
+        ('{"x": "\\ud800", "y": 0}', "half of a character"),
+        ("[" * 100_000, "not JSON"),
+    ],
+    ids=range(5),
+)
+def test_mistakes_in_json_are_named(text, message, save):
+    with pytest.raises(InputError, match=message):
+        load_dataset(save(text, "rows.jsonl"), labels="y")
+
+
+def test_parquet_stays_typed_in_a_file_and_in_a_folder(tmp_path):
+    table = pa.table(
+        {
+            "region": ["NA", None, "NA", "EU"],
+            "code": ["1.1", "1.10", "1.1", "1.10"],
+            "extra": [[{"a": 1}], None, [], [{"a": 2}]],
+            "tags": [["a, b", None], ["c|d"], None, ["NA"]],
+            "part": ["p", "p", "q", "q"],
+        }
+    )
+    pq.write_table(table, tmp_path / "rows.parquet")
+    pq.write_to_dataset(table, tmp_path / "folder", ["part"])
+    (tmp_path / "folder" / "_SUCCESS").touch()
+    for name in ("rows.parquet", "folder"):
+        data = load_dataset(tmp_path / name, labels="tags", ignore="extra")
+        assert data.X["region"].cat.codes.tolist() == [0, -1, 0, 1]
+        assert data.X[["code", "part"]].to_dict("list") == table.select([1, 4]).to_pydict()
+        assert data.label_names == ["a, b", "c|d", "NA"]
+        assert data.Y.tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 0], [0, 0, 1]]
+        assert sum(len(X) for X, _ in read_rows(tmp_path / name, data.schema)) == 4
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(InputError, match="no Parquet file"):
+        load_dataset(tmp_path / "empty")
+
+
+def test_a_workbook_keeps_its_types_and_hides_its_hidden_sheets(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["x", "day", "y"], [1.125, datetime(2024, 1, 2), 1], ["0,5", "2024-01-03", 0]):
+        book.active.append(row)
+    hidden = book.create_sheet("lookup")
+    hidden["Z99"], hidden["A1"], hidden.sheet_state = 1, 1, "hidden"
+    book.save(tmp_path / "rows.xlsx")
+    data = load_dataset(tmp_path / "rows.xlsx", labels="y")
+    assert (data.X["x"].tolist(), data.X["day"].dt.day.tolist()) == ([1.125, 0.5], [2, 3])

@@ -36,7 +36,7 @@ def test_rows_are_the_same_from_every_source(path, data):
     encoder = Encoder(data.schema).fit(data.X)
     frame = pd.read_csv(path)
     records = json.loads(frame.to_json(orient="records"))
-    records[0]["grade"], records[1]["grade"] = 3.0, 3
+    records[0]["grade"] = 3.0
     for rows in (frame, frame.iloc[:, ::-1], records, data.X.to_numpy()):
         pd.testing.assert_frame_equal(conform(rows, data.schema), data.X)
         assert (encoder.transform(rows) != encoder.transform(data.X)).nnz == 0
@@ -72,9 +72,47 @@ def test_one_record_and_cells_of_mixed_types():
     assert encoder.transform({"c": "true"}).tolist() == [[0, 1, 0, 0]]
 
 
-def test_width_is_bounded():
-    rows = pd.DataFrame({"c": [f"k{i // 2}" for i in range(2000)]})
-    assert Encoder().fit_transform(rows).shape == (2000, 100)
+def test_no_category_is_cut_off_and_many_are_sparse():
+    encoded = Encoder().fit_transform(pd.DataFrame({"c": [f"k{i // 2}" for i in range(5999)]}))
+    assert (encoded.shape, encoded.nnz) == ((5999, 3000), 5999)
+
+
+def test_a_key_in_a_frame_gets_no_columns():
+    rows = pd.DataFrame({"x": np.arange(500.0), "key": [f"k{i}" for i in range(500)]})
+    assert Encoder().fit_transform(rows).tolist() == rows[["x"]].to_numpy().tolist()
+
+
+def test_an_unseen_value_of_a_two_valued_column_is_neither():
+    encoder = Encoder().fit(pd.DataFrame({"smoker": ["No", "No", "Yes"]}))
+    new = pd.DataFrame({"smoker": ["No", "Yes", "sometimes", None]})
+    assert encoder.transform(new).ravel().tolist() == [0, 1, 0.5, 0.5]
+
+
+def test_a_date_is_a_trend_and_its_calendar():
+    days = pd.to_datetime(["2024-01-01 00:00", "2024-01-03 06:00", "2024-03-16 18:00", None])
+    encoder = Encoder()
+    Z = pd.DataFrame(encoder.fit_transform({"d": days}), columns=encoder.get_feature_names_out())
+    assert_allclose(Z["d (trend)"][:3], [0, 2.25 / 75.75, 1])
+    assert_allclose(Z["d (day)"][:3], [0, 2 / 30, 15 / 30])
+    assert_allclose(Z["d (time)"], [0, 0.25, 0.75, 1 / 3])
+    assert Z["d (weekday)=Mon"].tolist() == [1, 0, 0, 0]
+    assert Z["d (weekday)=Sat"].tolist() == Z["d (month)=3"].tolist() == [0, 0, 1, 0]
+
+
+def test_each_unit_and_bound_has_its_column():
+    rows = pd.DataFrame({"t": ["90 min", "2 Seasons", "1 Season", "<30 min", "60 min"]})
+    encoder = Encoder().fit(rows)
+    assert encoder.get_feature_names_out().tolist() == [
+        *("t (min)", "t (Seasons)", "t (<)", "t (unit)=Seasons")
+    ]
+    assert encoder.transform(rows[2:4]).tolist() == [[60, 1, 0, 1], [30, 1.5, 1, 0]]
+
+
+def test_each_name_of_a_list_has_its_column():
+    encoder = Encoder().fit(pd.DataFrame({"cast": ["Al Ba, Cy Do", "Cy Do", "Al Ba, Ed Fo", None]}))
+    assert encoder.get_feature_names_out().tolist() == ["cast=Al Ba", "cast=Cy Do", "cast=Ed Fo"]
+    new = [{"cast": ["Ed Fo", "New One"]}, {"cast": "CY DO,Al Ba"}, {"cast": None}]
+    assert encoder.transform(new).tolist() == [[0, 0, 1], [1, 1, 0], [0, 0, 0]]
 
 
 def test_numbers_beside_text_are_centred_and_about_as_long(data):

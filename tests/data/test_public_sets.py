@@ -111,7 +111,8 @@ def test_libsvm_scene_has_the_labels_of_the_arff(data_dir):
 
 def test_movies_need_no_flag_but_the_labels(data_dir):
     data = load_dataset(data_dir / "formats/IMDB-Movie-Data.csv", labels="Genre")
-    assert data.schema.names_of("text") == ["Title", "Description", "Director", "Actors"]
+    assert data.schema.names_of("text") == ["Title", "Description", "Director"]
+    assert data.schema.names_of("list") == ["Actors"]
     assert len(data.schema.names_of("number")) == 6
     assert data.notes == ["Left out as identifiers: 'Rank'."]
     assert data.Y.shape == (1000, 20)

@@ -16,18 +16,6 @@ CLEAN = "size,colour,a,b\n1.5,dark red,1,0\n2000.25,blue,0,1\n,blue,1,1\n"
 SEMICOLONS = CLEAN.replace(",", ";")
 
 
-@pytest.fixture
-def save(tmp_path):
-    def save(content, name="rows.csv"):
-        path = tmp_path / name
-        if isinstance(content, pd.DataFrame):
-            content = content.to_csv(index=False)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return save
-
-
 def assert_clean(data):
     assert (data.feature_names, data.label_names) == (["size", "colour"], ["a", "b"])
     assert_array_equal(data.X["size"], [1.5, 2000.25, np.nan])
@@ -53,6 +41,12 @@ VARIANTS = {
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
     "label words": CLEAN.replace(",1,0", ",YES,no").replace(",0,1", ",False,tRUE"),
     "label floats": CLEAN.replace(",1,0", ",1.0,0.0"),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "all quoted": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
+    "spaces around quotes": CLEAN.replace("dark red", '  "dark red" '),
+    "delimiter after the data only": CLEAN.replace("0\n", "0,\n").replace("1\n", "1,\n"),
+    "separator line": "sep=;\n" + SEMICOLONS,
+    "two files joined": CLEAN.replace("\n,", "\n\ufeffsize,colour,a,b\n,"),
     "missing word": CLEAN.replace("\n,", "\nN/A,"),
 }
 

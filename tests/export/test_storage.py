@@ -201,3 +201,16 @@ def test_a_model_stored_by_an_earlier_release_answers_as_it_did(version):
     model, rows = load_model(folder), pd.read_csv(folder / "answers.csv")
     for answer in (model.predict(rows), model.predict_proba(rows).add_prefix("p_")):
         assert_frame_equal(answer, rows[answer.columns], check_dtype=False)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize(
+    "folder", sorted(Path(__file__).parent.glob("stored/*-columns/*")), ids=lambda path: path.name
+)
+def test_a_stored_model_reads_a_file_as_it_did(folder, command, tmp_path):
+    """``answers.csv`` is what the release that stored the model wrote for ``rows.csv``."""
+    save_model(load_model(folder), tmp_path / "again")
+    for model in (folder, tmp_path / "again"):
+        command("predict", model, folder / "rows.csv", "--proba", "--out", tmp_path / "out.csv")
+        answers = (pd.read_csv(path) for path in (tmp_path / "out.csv", folder / "answers.csv"))
+        assert_frame_equal(*answers, rtol=1e-12)

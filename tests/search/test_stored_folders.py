@@ -1,6 +1,6 @@
 """Result folders that a release wrote must open, whole, in every later release.
 
-Each folder under ``stored`` is a search of 8 trials on ``stored/items.csv``, and never changes.
+Each folder under ``stored`` is a search of 8 trials on a file beside it, and never changes.
 The report and the model's copy of the package are left out.
 """
 
@@ -37,3 +37,22 @@ def test_a_released_folder_predicts_and_extends(stored, tmp_path):
     storage = JournalStorage(JournalFileBackend(str(folder.study)))
     study = optuna.load_study(study_name=None, storage=storage)
     assert [trial.value for trial in study.trials] == [trial.score for trial in folder.trials()]
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_search_of_format_1_goes_on_reading_its_columns_as_it_did(killed, tmp_path):
+    """Today, ``orders.csv`` has two dates, a unit, and categories that format 1 merged."""
+    folder = Folder(shutil.copytree(STORED / "orders-format-1", tmp_path / "moved"))
+    before, schema = folder.trials(), load_model(folder.path).schema
+    if killed:
+        shutil.rmtree(folder.model)
+        folder.result.unlink()
+    for trials in ("9", "10"):
+        arguments = ["--resume", "--out", str(folder.path), "--trials", trials]
+        assert main(["search", str(STORED / "orders.csv"), *arguments]) == 0
+    assert (folder.trials()[:8], len(folder.trials())) == (before, 10)
+    assert load_model(folder.path).schema == schema
+
+    changed = tmp_path / "orders.csv"
+    changed.write_text((STORED / "orders.csv").read_text("utf-8").replace("Bonn", "Ulm"), "utf-8")
+    assert main(["search", str(changed), *arguments]) == 2

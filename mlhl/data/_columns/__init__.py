@@ -1,0 +1,1 @@
+"""Deciding how each column is read, and reading it that way."""

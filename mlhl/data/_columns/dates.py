@@ -1,0 +1,324 @@
+"""Dates and times in the usual spellings."""
+
+import functools
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlhl._typing import Array
+from mlhl.data._cells import Column, joined, levels, mask, once, sample, strings, to_floats
+
+#: The orders in which day, month and year may stand.
+ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+STAMP = np.dtype("datetime64[us]")
+
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = {
+    spelling: number
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for spelling in (name, name[:3], name[:4])
+}
+_FILLERS = re.compile(
+    r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?|(?<=\d)(st|nd|rd|th)\b|\b(of|at)\b|,"
+)
+_IN_DIGITS = re.compile(r"(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
+_MONTH_ALONE = re.compile(r"(?P<year>[12]\d{3})[-/](?P<month>\d\d)|(\d\d?)/([12]\d{3})")
+_DAY_AND_TIME = (
+    r"(?i)^(?P<day>.*?)(?:(?:^|[\sT_])(?P<hour>\d\d?)"
+    r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\s*(?P<half>[ap]\.?m\.?)?|\s*(?P<only_half>[ap]\.?m\.?))"
+    r"\s*(?P<zone>(?:Z|UTC|GMT)?\s*(?:[+-]\d\d?(?::?\d\d)?)?)(?P<year> \d{4})?)?$"
+)
+_EMPTY = pa.array(["NaT", "0000-00-00", "0000-00-00 00:00:00"])
+_NAT = np.datetime64("NaT", "us")
+#: Two digits stand for a year before this one, as they do in current spreadsheets.
+_YEARS_END = 2050
+_SPREADSHEET_ZERO = np.datetime64("1899-12-30", "us")
+
+
+def _day(year: str, month: str | int, day: str | int) -> date | None:
+    if len(year) not in (2, 4) or len(str(day)) > 2:
+        return None
+    number = int(year) if len(year) == 4 else _YEARS_END - 1 - (_YEARS_END - 1 - int(year)) % 100
+    try:
+        return date(number, int(month), int(day))
+    except ValueError:
+        return None
+
+
+@functools.lru_cache(maxsize=2**16)
+def _readings(text: str) -> tuple[date | None, ...]:
+    """Return the day that a text means in each of the `ORDERS`.
+
+    >>> [str(day) for day in _readings("13/02/2024")]
+    ['2024-02-13', 'None', 'None']
+    """
+    text = re.sub(r"\s*[年月년월]\s*", "-", text.lower()).rstrip("日일 ")
+    text = _FILLERS.sub(" ", text.strip()).strip()
+    if digits := _IN_DIGITS.fullmatch(text):
+        a, mark, b, c = digits.groups()
+        if len(a) == 4:
+            return (_day(a, b, c),) * len(ORDERS)
+        if mark == "." and len(a + b + c) < 6:  # A version, such as 1.2.10.
+            return (None,) * len(ORDERS)
+        return _day(c, b, a), _day(c, a, b), _day(a, b, c)
+    return (_in_one_order(text),) * len(ORDERS)
+
+
+def _in_one_order(text: str) -> date | None:
+    if alone := _MONTH_ALONE.fullmatch(text):
+        return _day(alone["year"] or alone[4], alone["month"] or alone[3], 1)
+    if len(text) == 8 and text.isdecimal():
+        return _day(text[:4], text[4:6], text[6:])
+    words = re.findall(r"\d+|[^\d\s./-]+", text)
+    numbers = [word for word in words if word.isdecimal()]
+    names = [word for word in words if not word.isdecimal()]
+    if len(names) != 1 or (month := _MONTHS.get(names[0])) is None:
+        return None
+    match numbers:
+        case [year] if len(year) == 4:
+            return _day(year, month, 1)
+        case [year, day] if len(year) == 4:
+            return _day(year, month, day)
+        case [day, year]:
+            return _day(year, month, day)
+    return None
+
+
+def _from_numbers(values: Array) -> Array:
+    """Return the dates that numbers stand for, by their size."""
+    stamps = np.full(len(values), _NAT)
+    size, whole = np.abs(values), values == values.round()
+    # Unix time in nanoseconds, microseconds, milliseconds and seconds.
+    for smallest, microseconds in ((1e17, 1e-3), (1e14, 1), (2**32, 1e3), (1e8, 1e6)):
+        rows = (size >= smallest) & (size < 9e18) & np.isnat(stamps)
+        stamps[rows] = (values[rows] * microseconds).round().astype(STAMP)
+    rows = (values >= 10_000) & (values < 100_000)
+    stamps[rows] = _SPREADSHEET_ZERO + (values[rows] * 86_400).round().astype("timedelta64[s]")
+    for smallest, padding in ((1000, "0101"), (10**7, "")):
+        rows = whole & (values >= smallest) & (values < 3 * smallest)
+        codes, found = pd.factorize(values[rows])
+        days = [_in_one_order(f"{number:.0f}{padding}") for number in found]
+        stamps[rows] = np.array(days, dtype=STAMP)[codes]
+    return stamps
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What each cell of a column says as a date, before the order of its parts is known."""
+
+    #: The instants in each order that the cells suggest; one entry if the order is no matter.
+    stamps: dict[str, Array]
+    filled: Array
+    #: Whether the day is written with points, and whether there is only a time.
+    dotted: Array | bool = False
+    dayless: Array | bool = False
+
+    def in_order(self, order: str) -> Array:
+        """Return the instants, with NaT where a cell is empty or no date in this order."""
+        return self.stamps.get(order, self.stamps["dmy"])
+
+    def misfits(self, order: str) -> Array:
+        """Return where a filled cell is no date in this order."""
+        return np.asarray(self.filled & np.isnat(self.in_order(order)))
+
+
+def _of(stamps: Array) -> Scan:
+    return Scan({"dmy": stamps}, ~np.isnat(stamps))
+
+
+def _as_stamps(cells: Any) -> Array:
+    zone = getattr(cells.type, "tz", None)
+    return np.asarray(cells.cast(pa.timestamp("us", zone), safe=False), dtype=STAMP)
+
+
+@once
+def scan(column: Column) -> Scan:
+    """Return what a column's cells say as dates. A time with a zone becomes UTC."""
+    kind = column.cells.type
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return _of(_as_stamps(column.cells))
+    if column.is_numeric:
+        values = to_floats(column.cells)
+        return Scan({"dmy": _from_numbers(values)}, ~np.isnan(values))
+    for zone in (None, "UTC") if column.is_text else ():
+        with suppress(pa.ArrowInvalid):  # Arrow reads ISO 8601, and is slow where it fails.
+            column.cells[:1000].cast(pa.timestamp("us", zone))
+            return _of(_as_stamps(column.cells.cast(pa.timestamp("us", zone))))
+    cells = strings(column)
+    cells = joined(pc.if_else(pc.is_in(cells, _EMPTY), None, cells)).dictionary_encode()
+    return _scan_distinct(cells.dictionary, np.asarray(cells.indices.fill_null(-1)))
+
+
+def _scan_distinct(cells: pa.Array, rows: Array) -> Scan:
+    """Scan distinct strings, and give the result for ``rows``, in which -1 is an empty cell."""
+    cells = pa.concat_arrays([pc.utf8_normalize(cells, "NFKC"), pa.nulls(1, cells.type)])
+    parts = pc.extract_regex(cells, _DAY_AND_TIME)
+    fields = dict(zip(parts.type.names, parts.flatten(), strict=True))
+    nothing = pa.scalar("", cells.type)
+    codes, days = levels(
+        Column(pc.binary_join_element_wise(fields["day"], fields["year"], nothing))
+    )
+    clock = _clock(fields)
+    dayless = np.array([not day for day in days])[codes] & mask(pc.not_equal(fields["hour"], ""))
+    by_order = np.array(list(map(_readings, days)), dtype=STAMP)
+    numbers = np.array([float(d) if re.fullmatch(r"-?\d+(\.\d+)?", d) else np.nan for d in days])
+    by_order = np.where(np.isnan(numbers)[:, None], by_order, _from_numbers(numbers)[:, None])
+    same = (by_order.view(np.int64) == by_order.view(np.int64)[:, :1]).all()
+    stamps = {
+        order: (np.where(dayless, np.zeros(1, STAMP), by_order[codes, j]) + clock)[rows]
+        for j, order in enumerate(["dmy"] if same else ORDERS)
+    }
+    dotted = np.array(["." in day for day in days])[codes]
+    return Scan(stamps, rows >= 0, dotted[rows], dayless[rows])
+
+
+def _clock(fields: dict[str, pa.Array]) -> Array:
+    """Return the time since midnight in UTC: 0 if there is none, and NaT if it is impossible."""
+
+    def number(name: str) -> Array:
+        cells = pc.replace_substring(fields[name].fill_null(""), ",", ".")
+        return to_floats(pc.utf8_lpad(cells, 1, "0"))
+
+    def each(name: str, meaning: Any) -> Array:
+        codes, cells = levels(Column(fields[name]))
+        return np.asarray(np.array([meaning(cell.lower()) for cell in cells])[codes])
+
+    hour, minute, second = map(number, ("hour", "minute", "second"))
+    half = sum(
+        each(name, lambda cell: " ap".index(cell[:1] or " ")) for name in ("half", "only_half")
+    )
+    possible = (hour <= np.where(half, 12, 24)) & (minute < 60) & (second < 61)
+    hour = np.where(half, hour % 12 + 12 * (half == 2), hour)
+    seconds = 3600 * hour + 60 * minute + second - each("zone", _zone_seconds)
+    return np.where(possible, (seconds * 1e6).round(), np.nan).astype("timedelta64[us]")
+
+
+def _zone_seconds(zone: str) -> int:
+    if not (offset := re.search(r"([+-])(\d\d?):?(\d\d)?$", zone)):
+        return 0
+    return int(f"{offset[1]}60") * (60 * int(offset[2]) + int(offset[3] or 0))
+
+
+def date_share(column: Column) -> float:
+    """Return the share of the filled cells that are dates. Numbers are none here."""
+    cells = sample(column)
+    few = [cell for cell in cells[:: len(cells) // 64 + 1] if _may_be_date(cell)]
+    if len(few) < 0.3 * min(len(cells), 32) or not few:
+        return 0.0
+    for found in map(scan, (Column(pa.array(few)), column)):
+        share = 1 - min(found.misfits(order).sum() for order in ORDERS) / max(found.filled.sum(), 1)
+        # A column of times with 45:10 in it holds durations or scores.
+        if share < 0.3 or (share < 1 and np.all(found.dayless | ~found.filled)):
+            return 0.0
+    return float(share)
+
+
+def _may_be_date(cell: str) -> bool:
+    return (
+        len(cell) < 50
+        and bool(re.search(r"\d", cell))
+        and not re.fullmatch(r"-?[\d,]*\.?\d*", cell)
+    )
+
+
+def are_days(values: Array) -> bool:
+    """Tell whether numbers are all days of these centuries, written as 20240131."""
+    if values[:1] < 19_000_101 or values[:1] > 20_991_231:
+        return False
+    filled = values[~np.isnan(values)]
+    in_range = len(filled) and filled.min() >= 19_000_101 and filled.max() <= 20_991_231
+    return bool(in_range and not np.isnat(_from_numbers(filled)).any())
+
+
+def possible_orders(column: Column) -> list[str]:
+    """Return the orders that fit a column best, or none if all that fit give the same dates."""
+    found = scan(column)
+    if len(found.stamps) == 1:
+        return []
+    misfits = {order: np.count_nonzero(found.misfits(order)) for order in ORDERS}
+    orders = [order for order in ORDERS if misfits[order] == min(misfits.values())]
+    # With points the day comes first everywhere, and only dashes are used with the year first.
+    if "dmy" in orders and np.any(found.dotted):
+        return ["dmy"]
+    if len(orders) > 1 and "-" not in "".join(sample(column)[:1]).split(" ")[0]:
+        orders = [order for order in orders if order != "ymd"]
+    return orders
+
+
+@dataclass(frozen=True)
+class Date:
+    """How a column of dates or times is read."""
+
+    #: One of `ORDERS`, or None if the training data did not need one.
+    order: str | None = None
+    #: The first and the last instant in training, in microseconds since 1970.
+    span: tuple[int, int] = (0, 1)
+    has_day: bool = True
+    has_time: bool = False
+
+    @classmethod
+    def decide(cls, column: Column, order: str | None) -> Self:
+        """Return the reading of a training column in an order, if one is known."""
+        found = scan(column)
+        has_day = not np.all(found.dayless | ~found.filled) or not found.filled.any()
+        stamps = cls(order, has_day=has_day).read(column)
+        known = (
+            stamps[found.filled].view(np.int64) if not found.filled.all() else stamps.view(np.int64)
+        )
+        if not len(known):
+            return cls(order)
+        day = 86_400_000_000
+        has_time = bool((known[:1000] % day).any() or (known % day).any())
+        return cls(order, (int(known.min()), int(known.max())), has_day, has_time)
+
+    def read(self, column: Column) -> Array:
+        """Return the cells as instants, with NaT for an empty one."""
+        found = scan(column)
+        if self.order is None and len(found.stamps) > 1:
+            stamps = self._in_their_only_order(column)
+        else:
+            stamps = found.in_order(self.order or "dmy")
+        wrong = found.filled & np.isnat(stamps)
+        if self.order and len(found.stamps) > 1:
+            fits_another = ~found.misfits("dmy") | ~found.misfits("mdy")
+            column.refuse(
+                wrong & fits_another,
+                f"is not a date with the {ORDERS[self.order]}, as this column is read. Write all "
+                "dates alike, or name their order with --date-order.",
+            )
+        column.refuse(
+            wrong | (found.dayless & self.has_day),
+            "is not a date. Correct or empty the cell. A search can also read the column "
+            "otherwise (--kind) or --ignore it.",
+        )
+        return stamps
+
+    def _in_their_only_order(self, column: Column) -> Array:
+        """Read each cell in the one order that it allows, and refuse those that allow two."""
+        found = scan(column)
+        day_first, month_first, year_first = found.stamps.values()
+        stamps = np.where(np.isnat(day_first), month_first, day_first)
+        dashed = mask(pc.match_substring_regex(strings(column), r"^\d\d-\d\d?-\d\d?\b"))
+        for other, applies in ((month_first, ~np.asarray(found.dotted)), (year_first, dashed)):
+            column.refuse(
+                applies & ~np.isnat(other) & ~np.isnat(stamps) & (other != stamps),
+                "does not show which is the day and which the month. Name their order with "
+                "--date-order dmy, mdy or ymd, or write dates as 2024-01-31.",
+            )
+        return np.where(np.isnat(stamps) & dashed, year_first, stamps)
+
+    def describe(self) -> str:
+        """Return what was decided, in words."""
+        if not self.has_day:
+            return "a time of day"
+        first, last = np.array(self.span, dtype=STAMP).astype("datetime64[D]")
+        return ", ".join([f"{first} to {last}", *([ORDERS[self.order]] if self.order else [])])

@@ -1,0 +1,85 @@
+"""Finding a schema's columns in another table: by name, or else by position."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from mlhl.data._cells import Column
+from mlhl.data._columns.schema import Schema
+from mlhl.data._files.request import Request
+from mlhl.data._sheet import Sheet, name_key
+from mlhl.errors import InputError
+
+
+def request_for(schema: Schema | None, encoding: str | None, header: bool | None) -> Request:
+    """Return what a reader needs to know to find a schema's columns in a file."""
+    if schema is None:
+        return Request(encoding, header)
+    return Request(
+        encoding,
+        header,
+        features=schema.feature_names,
+        has_numbers="number" in schema.kinds,
+        headerless=not schema.named and schema.form == "grid",
+        form=schema.form,
+        delimiter=schema.delimiter,
+        widths=list(map(len, _layouts(schema))),
+    )
+
+
+def align(sheet: Sheet, schema: Schema) -> Sheet:
+    """Return the sheet with every feature under the schema's name for it, or raise."""
+    wanted = schema.feature_names
+    if not sheet.named or not (schema.named or sheet.positions.keys() >= set(wanted)):
+        return _by_position(sheet, schema)
+    if not (absent := [name for name in wanted if name not in sheet.positions]):
+        return sheet
+    known = {*wanted, *schema.other_columns}
+    spare = {name_key(name): name for name in sheet.names if name not in known}
+    sheet = sheet.renamed({spare[key]: n for n in absent if (key := name_key(n)) in spare})
+    if not sheet.positions.keys().isdisjoint(wanted) or set(sheet.names) <= set(schema.label_names):
+        empty = {
+            n: Column(pa.nulls(sheet.n_rows)) for n in schema.optional if n not in sheet.positions
+        }
+        sheet = replace(sheet, names=[*sheet.names, *empty], columns=sheet.columns | empty)
+    sheet.require(wanted)
+    return sheet
+
+
+def _layouts(schema: Schema) -> list[list[str]]:
+    """Return the columns that a file without a header may have.
+
+    They are the features alone, those of the training file, or those without its labels.
+    """
+    whole = list(schema.feature_names)
+    for name, place in sorted(schema.other_columns.items(), key=lambda pair: pair[1]):
+        whole.insert(place, name)
+    labels = {schema.tag_column} if schema.tag_column else set(schema.label_names)
+    return [list(schema.feature_names), whole, [name for name in whole if name not in labels]]
+
+
+def _by_position(sheet: Sheet, schema: Schema) -> Sheet:
+    labels = set(sheet.labels)
+    names = [name for name in sheet.names if name not in labels]
+    choices: list[Sequence[str]] = [schema.feature_names]
+    if (
+        schema.other_columns
+        and not labels
+        and not (sheet.named or (schema.named and not sheet.form))
+    ):
+        choices = list(_layouts(schema))
+        if not schema.named and len(names) > len(choices[1]):
+            return sheet  # Its columns have the made-up names of the training file's, and more.
+    for choice in choices:
+        if len(choice) == len(names):
+            return (
+                sheet
+                if tuple(choice) == tuple(names)
+                else sheet.renamed(dict(zip(names, choice, strict=True)))
+            )
+    raise InputError(
+        f"{sheet.source} has {len(names)} features, but Encoder is expecting "
+        f"{len(schema.feature_names)} features as input. Give the columns that the model was "
+        "trained on."
+    )

@@ -1,0 +1,91 @@
+"""JSON and JSON Lines. Python's parser reads them, since Arrow's allows a key only one type."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from mlhl.data._files.contents import Contents, decoding
+from mlhl.data._files.tables import from_records
+from mlhl.data._limits import check_limit
+from mlhl.data._sheet import Sheet
+from mlhl.errors import InputError
+
+_SPACE = re.compile(r"\s*")
+
+
+def read_json(contents: Contents, source: str, features: frozenset[str], *, lines: bool) -> Sheet:
+    """Read records: one after another, in an array, or in one of pandas' layouts.
+
+    With ``lines``, a file of one object is one record, whatever that holds.
+    """
+    check_limit(source, "bytes when decompressed", len(contents))
+    with decoding(contents, source):
+        text = str(contents, "utf-8-sig")
+    starts, records = [], []
+    for start, value in _values(text, source):
+        starts.append(start)
+        records.append(value)
+        check_limit(source, "rows", len(records))
+    if not records:
+        raise InputError(f"{source} is empty.")
+
+    def locate(row: int) -> int:
+        return 1 + (text.count("\n", 0, starts[row]) if len(starts) > 1 else row)
+
+    if len(records) == 1 and not (lines and isinstance(records[0], dict)):
+        records = _unwrapped(records[0], features)
+    for row, record in enumerate(records):
+        if not isinstance(record, dict):
+            raise InputError(
+                f'{source}, row {locate(row)}: expected an object such as {{"text": "...", '
+                f'"tags": [...]}}; got {json.dumps(record)[:60]}.'
+            )
+    return replace(from_records(records, source), locate=locate)
+
+
+def _values(text: str, source: str) -> Iterator[tuple[int, Any]]:
+    """Yield the JSON values that follow each other in a text, each with where it starts."""
+    decode, end = json.JSONDecoder().raw_decode, 0
+    while (space := _SPACE.match(text, end)) and (start := space.end()) < len(text):
+        try:
+            value, end = decode(text, start)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{source}, line {error.lineno}, character {error.colno} is not JSON: {error.msg}."
+            ) from error
+        except (RecursionError, ValueError) as error:
+            raise InputError(f"{source} is not JSON that can be read: {error}.") from error
+        yield start, value
+
+
+def _unwrapped(value: Any, features: frozenset[str]) -> list[Any]:
+    """Return the records of a file that is one JSON value."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else [value]
+    parts = list(value.values())
+    if {"columns", "data"} <= value.keys() <= {"columns", "data", "index"}:
+        try:
+            return [dict(zip(value["columns"], row, strict=True)) for row in value["data"]]
+        except (TypeError, ValueError):
+            return [value["data"]]
+    is_record = not features.isdisjoint(value)
+    tables = [p for p in parts if isinstance(p, list) and p and all(type(r) is dict for r in p)]
+    if len(tables) == 1 and not is_record:
+        return tables[0]
+    if parts and all(isinstance(part, list) for part in parts) and len(set(map(len, parts))) == 1:
+        return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
+    if parts and all(isinstance(part, dict) for part in parts):
+        if is_record or (not features and _is_by_column(value)):
+            return [{name: cells.get(row) for name, cells in value.items()} for row in parts[0]]
+        if not any(name.partition(".")[0] in value for name in features):
+            return parts
+    return [value]
+
+
+def _is_by_column(value: dict[str, dict[str, Any]]) -> bool:
+    """Tell ``{column: {row: cell}}`` from ``{row: {column: cell}}``."""
+    inner = next(iter(value.values()))
+    outer_counts, inner_counts = (all(map(str.isdigit, keys)) for keys in (value, inner))
+    return inner_counts if outer_counts != inner_counts else len(inner) > len(value)

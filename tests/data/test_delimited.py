@@ -1,0 +1,104 @@
+"""Getting cells out of delimited text: quotes, headers, encodings and line numbers."""
+
+import pandas as pd
+import pytest
+
+from mlhl.data import load_dataset, read_rows
+from mlhl.errors import InputError
+
+
+def test_quotes_are_text_in_a_tsv_that_does_not_use_them(cases):
+    texts = load_dataset(cases / "quote-open.tsv", labels="tags").X["text"].tolist()
+    assert (len(texts), texts[0], texts[3]) == (5, '"I love it', 'he is 6 feet 2"')
+    texts = load_dataset(cases / "quote-inside.tsv", labels="tags").X["text"].tolist()
+    assert texts == ['"Hello" she said', "so sad today"]
+
+
+@pytest.mark.parametrize("delimiter", "\t,")
+@pytest.mark.parametrize("text", ['she said "hi" there', "two\nlines here", "a\ttab, here"])
+def test_quotes_enclose_cells_otherwise(text, delimiter, save):
+    frame = pd.DataFrame({"text": [text, "plain words"], "tags": ["a", "b"]})
+    data = load_dataset(save(frame.to_csv(sep=delimiter, index=False), "rows.tsv"), labels="tags")
+    assert data.X["text"].tolist() == [text, "plain words"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ['a,"open to the end\nb,next row\n', 'a,"Hello" she said\n', 'a,"an \\"odd\\" escape"\n'],
+)
+def test_a_wrong_quote_in_a_csv_is_refused(rows, save):
+    with pytest.raises(InputError, match=r"row 3: .*quotation marks"):
+        load_dataset(save(f'tags,text\nb,a 5" disk\n{rows}'), labels="tags")
+
+
+@pytest.mark.parametrize("name", ["rows.tsv", "rows.txt"])
+def test_tabs_win_over_the_commas_of_the_text(name, save):
+    data = load_dataset(
+        save("yes, it is, so\t0\nno, not, so\t1\n", name), labels="x1", header=False
+    )
+    assert data.X["x0"].tolist() == ["yes, it is, so", "no, not, so"]
+
+
+def test_decimal_commas_without_a_header(save):
+    assert load_dataset(save("1,5;2,5;1\n0,5;3,5;0\n"), labels="x2").X.tolist() == [
+        [1.5, 2.5],
+        [0.5, 3.5],
+    ]
+
+
+def test_a_repeated_header_is_no_row(cases):
+    data = load_dataset(cases / "header-twice.csv", labels="tags")
+    assert (data.label_names, len(data.Y)) == (["a", "b"], 5)
+
+
+@pytest.mark.parametrize("labels", [None, "x1", "emotion", "27"])
+def test_a_missing_header_is_named_with_the_way_on(labels, save):
+    path = save(
+        "what a fine day this is\t27\nand I like it a lot\t3,27\nit was all so very sad\t27\n",
+        "rows.tsv",
+    )
+    with pytest.raises(InputError, match="--no-header") as refusal:
+        load_dataset(path, labels=labels)
+    assert "fine day" not in str(refusal.value)
+    assert load_dataset(path, labels="x1", header=False).Y.tolist() == [[0, 1], [1, 1], [0, 1]]
+
+
+def test_a_header_of_numbers_on_request(save):
+    assert load_dataset(save("400,410,7\n1,2,0\n"), labels="7", header=True).X.tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize("size", [200_000, 9_000_000])
+@pytest.mark.parametrize("before", [0, 200])
+def test_a_long_cell(size, before, save):
+    texts = [*["a few words"] * before, "word, " * (size // 6) + "end", "more words"]
+    data = load_dataset(save(pd.DataFrame({"t": texts, "y": 1})), labels="y", text="t")
+    assert data.X["t"].tolist() == texts
+
+
+@pytest.mark.parametrize("before", [0, 3000])
+@pytest.mark.parametrize("name", ["rows.csv", "rows.jsonl"])
+def test_another_encoding_is_refused_by_line_or_read_by_name(name, before, save):
+    frame = pd.DataFrame({"city": [*["Bonn"] * before, "Köln"], "y": 1})
+    is_csv = name.endswith("csv")
+    text = (
+        frame.to_csv(index=False)
+        if is_csv
+        else frame.to_json(orient="records", lines=True, force_ascii=False)
+    )
+    with pytest.raises(InputError, match=rf"line {before + 1 + is_csv} is not UTF-8.*--encoding"):
+        load_dataset(save(text.encode("cp1252"), name), labels="y")
+    for encoding in ("cp1252", "utf-16"):
+        data = load_dataset(save(text.encode(encoding), name), labels="y", encoding=encoding)
+        assert data.X["city"].iloc[-1] == "Köln"
+    with pytest.raises(InputError, match="Unknown encoding 'base64'"):
+        load_dataset(save(text, name), labels="y", encoding="base64")
+
+
+@pytest.mark.parametrize("end", ["", ","])
+def test_an_error_names_the_line_past_blank_and_broken_ones(end, save):
+    schema = load_dataset(save("x,t,y\n1,a b,1\n"), labels="y").schema
+    path = save(f'Title\n\nx,t,y\n1,"two\nlines",1{end}\n\nx,t,y\n,,\noops,c d,0\n')
+    with pytest.raises(InputError, match="row 9, column 'x'"):
+        load_dataset(path, schema=schema)
+    with pytest.raises(InputError, match="row 9, column 'x'"):
+        list(read_rows(path, schema, chunk_rows=1))
