@@ -102,3 +102,14 @@ def test_an_error_names_the_line_past_blank_and_broken_ones(end, save):
         load_dataset(path, schema=schema)
     with pytest.raises(InputError, match="row 9, column 'x'"):
         list(read_rows(path, schema, chunk_rows=1))
+
+
+def test_a_row_of_totals_is_not_trained_on(save):
+    data = load_dataset(save("shop,sold,tags\nA,1,p\nB,2,q\nTotal,3,\n,,\n"), labels="tags")
+    assert data.X["shop"].tolist() == ["A", "B"]
+    assert "totals" in data.notes[0]
+
+
+def test_a_tsv_may_mix_quoted_cells_and_inches(save):
+    path = save('text\ty\n"say ""hi"" now"\t1\na 5" disk\t0\n', "rows.tsv")
+    assert load_dataset(path, labels="y").X["text"].tolist() == ['say "hi" now', 'a 5" disk']

@@ -116,6 +116,11 @@ def test_libsvm_files_need_not_mention_the_same_columns(save):
         assert (test.X.toarray().tolist(), test.Y.tolist()) == ([[0, 4, 0]], [[0, 1, 0]])
 
 
+def test_libsvm_rows_may_lack_labels_or_features(save):
+    data = load_dataset(save(" 1:0.5\n \n\n3\n", "rows.txt"))
+    assert (data.X.toarray().tolist(), data.Y.tolist()) == ([[0.5], [0], [0]], [[0], [0], [1]])
+
+
 def test_npz(tmp_path):
     path, X, Y = tmp_path / "rows.npz", np.arange(6.0).reshape(3, 2), np.eye(3, 2, dtype=bool)
     np.savez(path, X=X, Y=Y, label_names=["a", "b"])

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
-from mlhl.data import Dataset, Encoder, load_dataset, take_rows
+from mlhl.data import Dataset, Encoder, Schema, load_dataset, take_rows
 from mlhl.errors import InputError
 
 
@@ -124,6 +124,14 @@ def test_numbers_as_dates_on_request(read):
     cells = [1707782400, 1707782400000, 45335, 20240213]
     assert read(cells).schema.kinds[0] == "number"
     assert read(cells, kind="c=date").X["c"].eq(pd.Timestamp("2024-02-13")).all()
+
+
+def test_numbers_are_dates_if_their_name_says_so(save):
+    path = save("orderDate,created_at,days,time,y\n45335,1707782400,45335,45335,1\n")
+    data = load_dataset(path, labels="y")
+    assert data.schema.kinds == ("date", "date", "number", "number")
+    assert data.X.iloc[0, :2].tolist() == [pd.Timestamp("2024-02-13")] * 2
+    assert Schema.infer(pd.read_csv(path).iloc[:, :4]).kinds == data.schema.kinds
 
 
 def test_dates_are_dates_in_every_format(cases):

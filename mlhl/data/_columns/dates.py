@@ -42,6 +42,14 @@ _NAT = np.datetime64("NaT", "us")
 #: Two digits stand for a year before this one, as they do in current spreadsheets.
 _YEARS_END = 2050
 _SPREADSHEET_ZERO = np.datetime64("1899-12-30", "us")
+SMALLEST_DATE = 20_000
+#: What a column's name must say for numbers in a range to be taken as dates.
+_DATES_AS_NUMBERS = (
+    ("", 19_000_101, 20_991_231),
+    (r"\b(date|day|datum)\b", SMALLEST_DATE, 60_000),  # A spreadsheet's days, 1954 to 2064.
+    (r"\b(date|time|timestamp|epoch|ts|at)\b", 9e8, 2.2e9),  # Unix seconds, 1998 to 2039.
+    (r"\b(date|time|timestamp|epoch|ts|at)\b", 9e11, 2.2e12),
+)
 
 
 def _day(year: str, month: str | int, day: str | int) -> date | None:
@@ -230,13 +238,18 @@ def _may_be_date(cell: str) -> bool:
     )
 
 
-def are_days(values: Array) -> bool:
-    """Tell whether numbers are all days of these centuries, written as 20240131."""
-    if values[:1] < 19_000_101 or values[:1] > 20_991_231:
+def stand_for_dates(name: str, values: Array) -> bool:
+    """Tell whether numbers are all dates: days as 20240131 or, by the name, Unix or serial ones."""
+    if not len(values) or values[0] < SMALLEST_DATE:
         return False
     filled = values[~np.isnan(values)]
-    in_range = len(filled) and filled.min() >= 19_000_101 and filled.max() <= 20_991_231
-    return bool(in_range and not np.isnat(_from_numbers(filled)).any())
+    fitting = [
+        pattern
+        for pattern, low, high in _DATES_AS_NUMBERS
+        if len(filled) and low <= filled.min() and filled.max() <= high
+    ]
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", name).lower()
+    return any(re.search(p, words) for p in fitting) and not np.isnat(_from_numbers(filled)).any()
 
 
 def possible_orders(column: Column) -> list[str]:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from mlhl._typing import Table
 from mlhl.data._cells import Column
-from mlhl.data._columns.dates import Date, are_days, possible_orders
+from mlhl.data._columns.dates import SMALLEST_DATE, Date, possible_orders, stand_for_dates
 from mlhl.data._columns.decimals import decide_marks
 from mlhl.data._columns.kinds import (
     Guess,
@@ -96,8 +96,14 @@ def _kinds(sheet: Sheet, names: Sequence[str], chosen: Mapping[str, Kind]) -> di
     unknown = [name for name in names if name not in chosen]
     guesses = sheet.each([name for name in unknown if name in sheet.columns], infer_kind)
     if sheet.named and isinstance(sheet.matrix, np.ndarray) and sheet.n_rows:
-        large = (sheet.names[j] for j in np.flatnonzero(~(sheet.matrix[0] < 19_000_101)).tolist())
-        days = [n for n in large if n not in guesses and are_days(scan(sheet.column(n)).values)]
+        large = (
+            sheet.names[j] for j in np.flatnonzero(~(sheet.matrix[0] < SMALLEST_DATE)).tolist()
+        )
+        days = [
+            n
+            for n in large
+            if n not in guesses and stand_for_dates(n, scan(sheet.column(n)).values)
+        ]
         guesses |= dict.fromkeys(days, Guess("date"))
     for name, (kind, rival) in guesses.items():
         if rival:

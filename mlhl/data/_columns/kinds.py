@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from mlhl._typing import Array
 from mlhl.data._cells import Column, distinct, mask, sample, strings
 from mlhl.data._columns import numbers, vectors
-from mlhl.data._columns.dates import are_days, date_share
+from mlhl.data._columns.dates import date_share, stand_for_dates
 from mlhl.data._columns.lists import find_separator, split, written_list
 from mlhl.data._columns.texts import count_words
 
@@ -52,7 +52,7 @@ def infer_kind(name: str, column: Column) -> Guess:
         is_numeric = Column(pa.nulls(0, kind.value_type)).is_numeric
         return Guess(_kind_of_lists(column) if is_numeric else "list")
     if column.is_numeric or pa.types.is_null(kind) or numbers.plain_floats(column) is not None:
-        return Guess(_kind_of_digits(column))
+        return Guess(_kind_of_digits(name, column))
     cells = sample(column)
     few = cells[:: len(cells) // 64 + 1]
     if _are_written_lists(few):
@@ -64,7 +64,7 @@ def infer_kind(name: str, column: Column) -> Guess:
         share = share_of(column)
         # A measurement with a mistyped cell is refused when read; it must not become a category.
         if share == 1 or (share >= _NEARLY_ALL and _has_many_values(column)):
-            return Guess(_kind_of_digits(column) if candidate == "number" else "date")
+            return Guess(_kind_of_digits(name, column) if candidate == "number" else "date")
         rival = candidate if share > 0.5 and _has_many_values(column) else rival
     if _are_vectors(few) and vectors.usual_length(column)[1] >= _NEARLY_ALL:
         return Guess("vector")
@@ -93,10 +93,10 @@ def _has_many_values(column: Column) -> bool:
     return len(set(sample(column))) > _ENOUGH or _n_distinct(column) > _ENOUGH or _is_varied(column)
 
 
-def _kind_of_digits(column: Column) -> Kind:
+def _kind_of_digits(name: str, column: Column) -> Kind:
     """Tell measurements from days and from codes, which are written in digits too."""
     values = numbers.scan(column).values
-    if are_days(values):
+    if stand_for_dates(name, values):
         return "date"
     if not column.is_text:
         return "number"

@@ -268,6 +268,8 @@ class Number:
     def decide(cls, column: Column) -> Self:
         """Return the units and bounds of a training column."""
         found = scan(column)
+        if found.units is None and found.bounds is None:
+            return cls()
         counts = _unit_counts(found)
         if 2 * counts[""] > counts.total():  # A letter after one number of many is a slip.
             counts = Counter({u: n for u, n in counts.items() if n > 1 or _is_money(u)})

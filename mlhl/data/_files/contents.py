@@ -97,7 +97,7 @@ def text_lines(contents: Contents, source: object, start: int = 0) -> Iterator[s
             if len(line) > longest:
                 check_limit(source, "characters in a line", len(line))
             if "\0" in line:
-                raise _not_text(source, number, "UTF-8")
+                raise _not_text(source, number, "UTF-8", ", since it holds a NUL character")
             yield line
 
 
@@ -119,8 +119,8 @@ def _first_bad_line(contents: Contents, encoding: str) -> int:
     return 1
 
 
-def _not_text(source: object, line: int, encoding: str) -> InputError:
+def _not_text(source: object, line: int, encoding: str, why: str = "") -> InputError:
     return InputError(
-        f"{source}, line {line} is not {encoding} text. Save it as UTF-8 (in Excel, as "
+        f"{source}, line {line} is not {encoding} text{why}. Save it as UTF-8 (in Excel, as "
         '"CSV UTF-8"), or name its encoding, as in --encoding cp1252 or --encoding utf-16.'
     )

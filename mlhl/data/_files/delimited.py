@@ -125,7 +125,7 @@ class _Body:
         """Tell whether Arrow would read the rows rightly, if it reads them at all."""
         if len(self.header.cells) == 1 and _LINE_OF_SPACES.search(self.contents, self.start):
             return False
-        return self.dialect.is_well_quoted(self.contents, self.start)
+        return self.dialect.is_strictly_quoted(self.contents, self.start)
 
     def _open(self, read: Any) -> Any:
         names = made_up_names("", len(self.header.cells))
@@ -150,8 +150,8 @@ class _Body:
     def _rewritten(self) -> "_Body":
         """Return the rows written again in the strict form that Arrow takes, or refuse them.
 
-        Arrow allows no spaces around a quoted cell and no row of another width, and it does not
-        say on which line it failed.
+        Arrow allows no spaces around a quoted cell and no row of another width. It lets a quote
+        that is never closed swallow the rest of the file, and does not say on which line it failed.
         """
         longest = 0
 

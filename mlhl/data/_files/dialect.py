@@ -1,11 +1,14 @@
 """How a delimited file is written: its delimiter, and whether quotation marks enclose cells."""
 
+import codecs
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
 
 from mlhl.data._files.contents import Contents
 from mlhl.data._files.grid import row_with_names
@@ -18,6 +21,9 @@ NO_DELIMITER = "\x1f"
 #: Where two cut a file equally well, the earlier is the less likely to be part of a cell.
 _DELIMITERS = "\t,;|"
 _LONGEST_CELL = LIMITS["characters in a line"]
+_BLOCK = 2**20
+#: A quotation mark at the start of a cell of a TSV, where the cell does not end with its partner.
+_OPEN_QUOTE = re.compile(rb'"(?<![^\t\r\n]")(?!(?:[^"\t\r\n]++|"")*+" *(?![^\t\r\n]))')
 
 
 class Record(NamedTuple):
@@ -66,32 +72,35 @@ class Dialect:
                 'quoted cell is written twice ("").'
             ) from error
 
-    def is_well_quoted(self, contents: Contents, start: int, *, may_hold: bool = True) -> bool:
-        """Tell whether every cell that opens with a quotation mark also closes with one.
-
-        Without ``may_hold``, it must close before the next delimiter or line break.
-        """
+    def is_strictly_quoted(self, contents: Contents, start: int) -> bool:
+        """Tell whether every quotation mark opens a cell, closes one, or is doubled inside one."""
         if not self.quoted or contents.find(b'"', start) < 0:
             return True
-        ends = rf"{self.delimiter}\r\n"
-        inside = '[^"]' if may_hold else f'[^"{ends}]'
-        cell = rf'(?:(?<![^{ends}])|(?<=^\xef\xbb\xbf))(?:"{inside}*+")++(?![^{ends}])'
-        part_of_text = rf'(?<=[^{ends} ])(?<!^\xef\xbb\xbf)"'
-        pattern = rf'(?:[^"]*+(?:{cell}|{part_of_text}))*+[^"]*+'
-        return re.compile(pattern.encode()).fullmatch(contents, start) is not None
+        text = np.frombuffer(contents, np.uint8, offset=start)
+        is_edge = np.isin(np.arange(256), list(f'{self.delimiter}\r\n"'.encode()))
+        n_quotes = 0
+        for first in range(0, len(text), _BLOCK):
+            quotes = first + np.flatnonzero(text[first : first + _BLOCK] == ord('"'))
+            # Marks open and close by turns. A doubled one counts as closing and opening again.
+            opening, closing = quotes[n_quotes % 2 :: 2], quotes[1 - n_quotes % 2 :: 2]
+            if not is_edge[text.take(np.r_[opening - 1, closing + 1], mode="clip")].all():
+                return False
+            n_quotes += len(quotes)
+        return n_quotes % 2 == 0
 
 
 def has_literal_quotes(contents: Contents, start: int, width: int) -> bool:
     """Tell whether quotation marks are text in a file that is cut at tabs.
 
     Many programs write such files with no quoting at all. This is one of them if every line is
-    a whole row, and quoting would fail or merge some of them.
+    a whole row, and some cell opens a quotation that does not end with it.
     """
-    if Dialect("\t").is_well_quoted(contents, start, may_hold=False):
+    start += len(codecs.BOM_UTF8) * (contents[start : start + 3] == codecs.BOM_UTF8)
+    text = memoryview(contents)[start:]
+    if contents.find(b'"', start) < 0 or not _OPEN_QUOTE.search(text):
         return False
     row = rf"(?:[^\t\r\n]*+\t){{{width - 1}}}[^\t\r\n]*+"
-    pattern = rf"(?:(?:{row}| *+)(?:[\r\n]++|\Z))*+"
-    return re.compile(pattern.encode()).fullmatch(contents, start) is not None
+    return re.fullmatch(rf"(?:(?:{row}| *+)(?:[\r\n]++|\Z))*+".encode(), text) is not None
 
 
 def find_delimiter(head: list[str], request: Request, *, tabs_first: bool) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlhl._typing import Array
-from mlhl.data._cells import MISSING, Column, mask, verbatim
+from mlhl.data._cells import MISSING, Column, as_written, mask, verbatim
 from mlhl.data._files.request import Request
 from mlhl.data._limits import check_limit
 from mlhl.data._sheet import Sheet, made_up_names
@@ -20,6 +21,7 @@ from mlhl.errors import InputError
 HEAD_ROWS = 50
 
 _NUMBER = re.compile(r"[-+−$€£¥\s]*[.,]?\d[\d.,'’\s]*([eE][+-]?\d+)?[$€£¥%]?")
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 _NO_HEADER = (
     "Its first row was taken for the header, but looks like data. If it is, pass --no-header; "
     "the columns are then named x0, x1, ..."
@@ -113,7 +115,22 @@ def to_sheet(
             sheet.notes.append(f"The header is repeated in {len(dropped):,} row(s), now skipped.")
     if not request.streaming:
         dropped = np.union1d(dropped, _rows_that_say([""] * len(names), arrays))
-    return sheet.take(np.delete(np.arange(sheet.n_rows), dropped)) if len(dropped) else sheet
+    if len(dropped):
+        sheet = sheet.take(np.delete(np.arange(sheet.n_rows), dropped))
+    if not request.streaming and _ends_with_totals(sheet):
+        sheet.notes.append("The last row holds totals, and was skipped.")
+        return sheet.take(slice(-1))
+    return sheet
+
+
+def _ends_with_totals(sheet: Sheet) -> bool:
+    """Tell whether the last row has one word, such as Total, and else numbers and empty cells."""
+    if sheet.n_rows < 3 or len(sheet.names) < 2:
+        return False
+    columns = islice(sheet.columns.values(), HEAD_ROWS)
+    last = [as_written(Column(column.cells[-1:]))[0].strip() for column in columns]
+    word, *others = filter(None, [*last, "0"])
+    return "" in last and bool(_TOTAL.fullmatch(word)) and all(map(_NUMBER.fullmatch, others))
 
 
 def _may_be_data(header: Header, arrays: Sequence[Any]) -> bool:

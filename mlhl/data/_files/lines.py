@@ -18,7 +18,7 @@ from mlhl.data._sheet import Sheet, made_up_names
 from mlhl.errors import InputError
 
 _LABEL = re.compile(r"(?<!\S)__label__(\S+)")
-_LIBSVM_ROW = re.compile(r"[\d,.+-]*+(\s*+\d++:[\d.eE+-]++)*+\s*+(#.*)?")
+_LIBSVM_ROW = re.compile(r"([\d,.+-]++(?!:))?(\s*+\d++:[\d.eE+-]++)*+\s*+(#.*)?")
 _COUNTS = re.compile(r"(\d{1,12})\s+(\d{1,12})\s+(\d{1,12})")
 _TAGS = pa.list_(pa.string())
 
@@ -42,9 +42,10 @@ def _rows(lines: Iterable[str], source: str, *, keep_blank: bool) -> tuple[list[
     """Return the lines that are rows, and their numbers. Blank lines at the end are none."""
     numbers, rows = [], []
     for number, line in enumerate(lines, 1):
-        if line.strip() or keep_blank:
+        # One space is what stands between no labels and no features.
+        if (row := line.rstrip("\r\n")).strip() or row == " " or keep_blank:
             numbers.append(number)
-            rows.append(line.rstrip("\r\n"))
+            rows.append(row)
             check_limit(source, "rows", len(rows) - 1)
     while rows and not rows[-1]:
         del numbers[-1], rows[-1]
