@@ -16,6 +16,7 @@ SHORT = {
     "mlknn": "mlknn.py",
     "spikey": "spikey_speed.py",
     "reading": "reading.py",
+    "loading": "loading.py",
     "serving": "serving.py",
     "search": "search_speed.py",
 }

@@ -2,7 +2,8 @@
 
 import functools
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -29,7 +30,10 @@ MISSING = frozenset(
 MIXED = pa.struct({"text": pa.large_string(), "number": pa.float64()})
 
 _MISSING = pa.array(sorted(MISSING))
+_LONGEST_MISSING = max(map(len, MISSING))
 _SAMPLE_RUNS, _SAMPLE_RUN_ROWS = 8, 128
+#: On shorter columns, threads would spend their time waiting for the interpreter.
+_ROWS_FOR_THREADS = 50_000
 
 
 @dataclass(eq=False)
@@ -101,6 +105,14 @@ def once(view: Callable[[Column], T]) -> Callable[[Column], T]:
     return kept
 
 
+def in_threads(function: Callable[..., T], items: Iterable[object], n_rows: int) -> list[T]:
+    """Return ``function`` of each item, on as many threads as Arrow may use if rows are many."""
+    if n_rows < _ROWS_FOR_THREADS:
+        return list(map(function, items))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(function, items))
+
+
 def joined(cells: Any) -> pa.Array:
     """Return an Arrow array that is not chunked."""
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
@@ -162,7 +174,16 @@ def as_written(column: Column) -> list[str]:
 @once
 def strings(column: Column) -> Any:
     """Return the cells as trimmed Arrow strings, with null for every spelling of an empty one."""
-    cells = pc.utf8_trim_whitespace(verbatim(column))
+    cells = verbatim(column)
+    if isinstance(cells, pa.ChunkedArray) and cells.num_chunks > 1:
+        return pa.chunked_array(in_threads(_filled, cells.chunks, len(cells)))
+    return _filled(cells)
+
+
+def _filled(cells: Any) -> Any:
+    cells = pc.utf8_trim_whitespace(cells)
+    if (pc.min(pc.binary_length(cells)).as_py() or 0) > _LONGEST_MISSING:
+        return cells
     missing = pc.is_in(cells, _MISSING)
     return pc.if_else(missing, None, cells) if pc.any(missing).as_py() else cells
 
@@ -185,10 +206,11 @@ def levels(column: Column) -> tuple[Array, list[str]]:
     return codes, [*cells, ""]
 
 
-def level_counts(column: Column) -> Array:
-    """Return the number of rows that have each of the :func:`levels`."""
-    codes, cells = levels(column)
-    return np.roll(np.bincount(codes + 1, minlength=len(cells)), -1)
+def tally(codes: Array, n_values: int) -> Array:
+    """Return how many rows have each place. The place -1 is the last."""
+    counts = np.bincount(codes + np.intp(1), minlength=n_values + 1)
+    counts[-1] += counts[0]
+    return counts[1:]
 
 
 @once

@@ -1,11 +1,9 @@
 """The form that every file and in-memory table takes before its columns are interpreted."""
 
-import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -16,7 +14,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from mlhl._typing import Array, Table
-from mlhl.data._cells import CellError, Column
+from mlhl.data._cells import CellError, Column, in_threads
 from mlhl.data._limits import check_limit
 from mlhl.errors import InputError, suggest
 
@@ -24,9 +22,6 @@ T = TypeVar("T")
 
 #: Column names or globs, as a list or separated by commas.
 Columns = str | Sequence[str] | None
-
-#: On shorter columns, threads would spend their time waiting for the interpreter.
-_ROWS_FOR_THREADS = 50_000
 
 
 @dataclass
@@ -92,14 +87,7 @@ class Sheet:
             except CellError as error:
                 raise self.error(error.row, name, str(error)) from None
 
-        return dict(self.in_threads(one, names))
-
-    def in_threads(self, function: Callable[..., T], items: Iterable[object]) -> list[T]:
-        """Return ``function`` of each item, on as many threads as Arrow may use."""
-        if self.n_rows < _ROWS_FOR_THREADS:
-            return list(map(function, items))
-        with ThreadPoolExecutor(min(pa.cpu_count(), os.cpu_count() or 1)) as pool:
-            return list(pool.map(function, items))
+        return dict(in_threads(one, names, self.n_rows))
 
     def take(self, rows: slice | Array) -> Self:
         """Return some of the rows, which keep their numbers."""

@@ -157,7 +157,8 @@ def test_declared_values_stay_as_they_are(save):
 
 
 def test_arff_dates_follow_their_pattern(save):
-    header = "@relation 'r: -C 1'\n@attribute y {0,1}\n@attribute a date\n@attribute b date \"MM/dd/yy'T'HH\"\n"
+    header = "@relation 'r: -C 1'\n@attribute y {0,1}\n@attribute a date\n"
+    header += "@attribute b date \"MM/dd/yy'T'HH\"\n"
     data = load_dataset(save(f"{header}@data\n1,2024-01-02T05:00:00,01/02/24T05\n0,?,?\n"))
     assert data.X.to_numpy().tolist()[0] == [pd.Timestamp("2024-01-02 05:00")] * 2
     with pytest.raises(InputError, match="row 6, column 'b': '25/02/24T05' is not a date"):

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from mlhl._typing import Array
-from mlhl.data._cells import MISSING, Column, level_counts, levels
+from mlhl.data._cells import MISSING, Column, levels, tally
 from mlhl.data._columns.spellings import Lookup, distinct_spellings, number_key, tidy, word_key
 
 #: A column with more values than this makes the encoded rows sparse.
@@ -33,7 +33,8 @@ class Category:
     def decide(cls, column: Column) -> Self:
         """Return the values of a training column, as declared or as they first appear."""
         counts: Counter[str] = Counter()
-        for cell, count in zip(levels(column)[1], level_counts(column).tolist(), strict=True):
+        codes, cells = levels(column)
+        for cell, count in zip(cells, tally(codes, len(cells)).tolist(), strict=True):
             if cell and (column.typed or cell not in MISSING):
                 counts[tidy(cell)] += count
 

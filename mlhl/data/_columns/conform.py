@@ -11,7 +11,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from mlhl._typing import Array, Table
-from mlhl.data._cells import Column
+from mlhl.data._cells import Column, in_threads
 from mlhl.data._columns.categories import Category, Coded
 from mlhl.data._columns.decimals import marks_to_apply
 from mlhl.data._columns.matching import align
@@ -107,7 +107,7 @@ def _matrix(sheet: Sheet, names: Sequence[str], parsed: dict[str, Array]) -> Tab
             rows = slice(start, start + step)
             values[rows] = np.array([column[rows] for column in columns]).T
 
-        sheet.in_threads(fill, range(0, sheet.n_rows, step))
+        in_threads(fill, range(0, sheet.n_rows, step), sheet.n_rows)
     if np.isinf(values.data if sparse.issparse(values) else values).any():
         rows, places = (abs(values) == np.inf).nonzero()
         raise sheet.error(rows[0], names[places[0]], "the number is infinite. Correct or empty it.")

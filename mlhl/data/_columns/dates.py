@@ -1,7 +1,8 @@
 """Dates and times in the usual spellings."""
 
-import functools
 import re
+import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -32,10 +33,13 @@ _FILLERS = re.compile(
 )
 _IN_DIGITS = re.compile(r"(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
 _MONTH_ALONE = re.compile(r"(?P<year>[12]\d{3})[-/](?P<month>\d\d)|(\d\d?)/([12]\d{3})")
-_DAY_AND_TIME = (
-    r"(?i)^(?P<day>.*?)(?:(?:^|[\sT_])(?P<hour>\d\d?)"
-    r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\s*(?P<half>[ap]\.?m\.?)?|\s*(?P<only_half>[ap]\.?m\.?))"
-    r"\s*(?P<zone>(?:Z|UTC|GMT)?\s*(?:[+-]\d\d?(?::?\d\d)?)?)(?P<year> \d{4})?)?$"
+#: What stands before a time's first colon, and what comes after it.
+_DAY_AND_HOUR = re.compile(r"(?P<day>.*?)(?:^|[\st_])(?P<hour>\d\d?)")
+_DAY_AND_HALF = re.compile(rf"{_DAY_AND_HOUR.pattern}\s*(?P<half>[ap])\.?m\.?")
+_REST_OF_TIME = re.compile(
+    r"""(?P<minute>[0-5]\d)(?::(?P<second>(?:[0-5]\d|60)(?:[.,]\d+)?))?\s*(?:(?P<half>[ap])\.?m\.?)?
+    \s*(?:z|utc|gmt)?\s*(?:(?P<sign>[+-])(?P<zone>\d\d?):?(?P<zone_minute>\d\d)?)?(?P<year>\ \d{4})?""",
+    re.VERBOSE,
 )
 _EMPTY = pa.array(["NaT", "0000-00-00", "0000-00-00 00:00:00"])
 _NAT = np.datetime64("NaT", "us")
@@ -62,7 +66,6 @@ def _day(year: str, month: str | int, day: str | int) -> date | None:
         return None
 
 
-@functools.lru_cache(maxsize=2**16)
 def _readings(text: str) -> tuple[date | None, ...]:
     """Return the day that a text means in each of the `ORDERS`.
 
@@ -152,6 +155,8 @@ def _as_stamps(cells: Any) -> Array:
 def scan(column: Column) -> Scan:
     """Return what a column's cells say as dates. A time with a zone becomes UTC."""
     kind = column.cells.type
+    if not len(column):
+        return _of(np.empty(0, STAMP))
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return _of(_as_stamps(column.cells))
     if column.is_numeric:
@@ -162,58 +167,80 @@ def scan(column: Column) -> Scan:
             column.cells[:1000].cast(pa.timestamp("us", zone))
             return _of(_as_stamps(column.cells.cast(pa.timestamp("us", zone))))
     cells = strings(column)
-    cells = joined(pc.if_else(pc.is_in(cells, _EMPTY), None, cells)).dictionary_encode()
-    return _scan_distinct(cells.dictionary, np.asarray(cells.indices.fill_null(-1)))
+    return _scan_written(joined(pc.if_else(pc.is_in(cells, _EMPTY), None, cells)))
 
 
-def _scan_distinct(cells: pa.Array, rows: Array) -> Scan:
-    """Scan distinct strings, and give the result for ``rows``, in which -1 is an empty cell."""
-    cells = pa.concat_arrays([pc.utf8_normalize(cells, "NFKC"), pa.nulls(1, cells.type)])
-    parts = pc.extract_regex(cells, _DAY_AND_TIME)
-    fields = dict(zip(parts.type.names, parts.flatten(), strict=True))
-    nothing = pa.scalar("", cells.type)
-    codes, days = levels(
-        Column(pc.binary_join_element_wise(fields["day"], fields["year"], nothing))
+def _scan_written(cells: pa.Array) -> Scan:
+    # Instants seldom repeat, but what stands before and after their first colon does.
+    pieces = pc.split_pattern(cells.fill_null(""), ":", max_splits=1)
+    has_colon = np.diff(pieces.offsets) == 2
+    starts = np.asarray(pieces.offsets[:-1])
+    lefts, left_texts = levels(Column(pieces.values.take(starts)))
+    rights, right_texts = levels(Column(pieces.values.take(pa.array(starts + 1, mask=~has_colon))))
+    seconds, right_halves, years = zip(*map(_after_colon, right_texts), strict=True)
+    year_codes, years = pd.factorize(np.array(years))
+    # A day is read from the left piece, whether a colon follows it, and any year on the right.
+    codes, keys = pd.factorize((2 * lefts + has_colon) * len(years) + year_codes[rights])
+    days, hours, left_halves = zip(
+        *(
+            _before_colon(left_texts[left // 2], bool(left % 2), years[year])
+            for left, year in (divmod(key, len(years)) for key in keys.tolist())
+        ),
+        strict=True,
     )
-    clock = _clock(fields)
-    dayless = np.array([not day for day in days])[codes] & mask(pc.not_equal(fields["hour"], ""))
-    by_order = np.array(list(map(_readings, days)), dtype=STAMP)
-    numbers = np.array([float(d) if re.fullmatch(r"-?\d+(\.\d+)?", d) else np.nan for d in days])
-    by_order = np.where(np.isnan(numbers)[:, None], by_order, _from_numbers(numbers)[:, None])
+
+    hour, half = (
+        np.array(hours)[codes],
+        np.array(left_halves)[codes] + np.array(right_halves)[rights],
+    )
+    hour = np.where(
+        hour > np.where(half, 12, 24), np.nan, np.where(half, hour % 12 + 12 * (half - 1), hour)
+    )
+    clock = np.where(has_colon, np.array(seconds)[rights], 0) + 3600 * hour
+    clock = (clock * 1e6).round().astype("timedelta64[us]")
+    filled = mask(cells.is_valid())
+    dayless = np.array([not day for day in days])[codes] & filled
+    by_order = _in_each_order(days)
     same = (by_order.view(np.int64) == by_order.view(np.int64)[:, :1]).all()
     stamps = {
-        order: (np.where(dayless, np.zeros(1, STAMP), by_order[codes, j]) + clock)[rows]
+        order: np.where(dayless, np.zeros(1, STAMP), by_order[codes, j]) + clock
         for j, order in enumerate(["dmy"] if same else ORDERS)
     }
-    dotted = np.array(["." in day for day in days])[codes]
-    return Scan(stamps, rows >= 0, dotted[rows], dayless[rows])
+    return Scan(stamps, filled, np.array(["." in day for day in days])[codes], dayless)
 
 
-def _clock(fields: dict[str, pa.Array]) -> Array:
-    """Return the time since midnight in UTC: 0 if there is none, and NaT if it is impossible."""
-
-    def number(name: str) -> Array:
-        cells = pc.replace_substring(fields[name].fill_null(""), ",", ".")
-        return to_floats(pc.utf8_lpad(cells, 1, "0"))
-
-    def each(name: str, meaning: Any) -> Array:
-        codes, cells = levels(Column(fields[name]))
-        return np.asarray(np.array([meaning(cell.lower()) for cell in cells])[codes])
-
-    hour, minute, second = map(number, ("hour", "minute", "second"))
-    half = sum(
-        each(name, lambda cell: " ap".index(cell[:1] or " ")) for name in ("half", "only_half")
-    )
-    possible = (hour <= np.where(half, 12, 24)) & (minute < 60) & (second < 61)
-    hour = np.where(half, hour % 12 + 12 * (half == 2), hour)
-    seconds = 3600 * hour + 60 * minute + second - each("zone", _zone_seconds)
-    return np.where(possible, (seconds * 1e6).round(), np.nan).astype("timedelta64[us]")
+def _in_each_order(days: Sequence[str]) -> Array:
+    """Return a row for each text, with the day that it means in each of the `ORDERS`."""
+    codes, texts = pd.factorize(np.array(days, dtype=object))
+    numbers = np.array([float(t) if re.fullmatch(r"-?\d+(\.\d+)?", t) else np.nan for t in texts])
+    written = np.array(list(map(_readings, texts)), dtype=STAMP)
+    return np.where(np.isnan(numbers)[:, None], written, _from_numbers(numbers)[:, None])[codes]
 
 
-def _zone_seconds(zone: str) -> int:
-    if not (offset := re.search(r"([+-])(\d\d?):?(\d\d)?$", zone)):
-        return 0
-    return int(f"{offset[1]}60") * (60 * int(offset[2]) + int(offset[3] or 0))
+def _half(letter: str | None) -> int:
+    """Return 1 for a.m., 2 for p.m., and 0 for a clock of 24 hours."""
+    return " ap".index(letter or " ")
+
+
+def _before_colon(text: str, has_colon: bool, year: str) -> tuple[str, float, int]:
+    """Return the day's text, the hour, which is NaN if it is wrong, and the half of the day."""
+    text = unicodedata.normalize("NFKC", text).lower()
+    if found := (_DAY_AND_HOUR if has_colon else _DAY_AND_HALF).fullmatch(text):
+        half = _half(found.groupdict().get("half"))
+        return (found["day"] + year).strip(), float(found["hour"]), half
+    return text, np.nan if has_colon else 0, 0
+
+
+def _after_colon(text: str) -> tuple[float, int, str]:
+    """Return the seconds to add to the hour for UTC, the half of the day, and any year."""
+    if not (found := _REST_OF_TIME.fullmatch(text.lower())):
+        return np.nan, 0, ""
+    seconds = 60 * int(found["minute"]) + float((found["second"] or "0").replace(",", "."))
+    if found["sign"]:
+        seconds -= int(f"{found['sign']}60") * (
+            60 * int(found["zone"]) + int(found["zone_minute"] or 0)
+        )
+    return seconds, _half(found["half"]), found["year"] or ""
 
 
 def date_share(column: Column) -> float:

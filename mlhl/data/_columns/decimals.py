@@ -81,7 +81,10 @@ def marks_to_apply(sheet: Sheet, stored: Mapping[str, str]) -> dict[str, str]:
     for rule in set(stored.values()):
         names = [name for name, each in stored.items() if each == rule]
         mark = rule if rule in MARKS else "."
-        if mark == "," or any(scans[name].known_marks is not None for name in names):
+        if any(
+            scans[name].mark not in (mark, None) or scans[name].known_marks is not None
+            for name in names
+        ):
             shown = sum((scans[name].evidence() for name in names), Counter[str]())
             if rule == UNDECIDED and shown:
                 mark = "," if shown[","] > shown["."] else "."

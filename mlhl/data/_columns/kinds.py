@@ -113,7 +113,7 @@ def _kind_of_digits(name: str, column: Column) -> Kind:
     # Whoever stores digits as strings, where numbers could be stored, mostly means codes.
     alike = is_whole and len(set(map(len, sample(column)))) == 1
     is_code = not _is_varied(column) and (alike or _n_distinct(column) <= _ENOUGH)
-    return "category" if is_code and numbers.scan(column).plain is not None else "number"
+    return "category" if is_code and numbers.scan(column).mark == "." else "number"
 
 
 def _are_written_lists(cells: Sequence[str]) -> bool:
@@ -162,8 +162,9 @@ def _are_names(cells: Sequence[str]) -> bool:
     # A sample of a long column of casts shows few repeats, but its names have capitals.
     if _share(item[0].isupper() and item.split()[-1][0].isupper() for item in items) > 0.9:
         return recur or are_many
-    is_spaced = separator == "," and any(" " in item for item in items)
-    return recur and (not is_spaced or (are_many and several > 0.5))
+    if separator != "," or not any(" " in item for item in items):
+        return recur
+    return recur and are_many and several > 0.5 and bool(np.mean(list(map(count_words, items))) < 3)
 
 
 def _are_strings(cells: Sequence[str]) -> bool:

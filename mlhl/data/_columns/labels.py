@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 import pyarrow as pa
 
 from mlhl._typing import Array
-from mlhl.data._cells import MISSING, CellError, Column, level_counts, levels, once, sample, strings
+from mlhl.data._cells import MISSING, CellError, Column, levels, once, sample, strings, tally
 from mlhl.data._columns import vectors
 from mlhl.data._columns.lists import SEPARATORS, find_separator, written_list
 from mlhl.data._columns.schema import Schema
@@ -48,7 +48,8 @@ def _holds_several(column: Column) -> bool:
     """Tell a column of all labels from a single yes/no label, even one with a mistyped cell."""
     if column.is_list or _bits(column) is not None:
         return True
-    cells, counts, is_truth = levels(column)[1], level_counts(column), _level_truth(column) >= 0
+    codes, cells = levels(column)
+    counts, is_truth = tally(codes, len(cells)), _level_truth(column) >= 0
     if not counts[~is_truth].any():
         return False
     if column.is_declared:
@@ -158,7 +159,7 @@ def _read_tags(column: Column, tags: Tags, notes: list[str]) -> Array:
         raise CellError(int((np.array(cells)[codes] == "?").argmax()), problem)
     listed = tags.read(column)
     places = {tag: j for j, tag in enumerate(tags.values)}
-    used = (listed.lists[code] for code in np.unique(listed.codes % len(listed.lists)).tolist())
+    used = compress(listed.lists, tally(listed.codes, len(listed.lists)))
     if new := [tag for tag in dict.fromkeys(chain.from_iterable(used)) if tag not in places]:
         notes.append(f"Tags that no training row has are not scored: {listing(new)}.")
-    return np.asarray(listed.matrix(places).toarray())
+    return np.asarray(listed.flags(places).toarray().take(listed.codes, axis=0))

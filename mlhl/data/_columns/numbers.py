@@ -100,8 +100,10 @@ class Scan:
 
     #: NaN where a cell is empty or wrong. A doubtful mark is taken as a decimal mark.
     values: Array
-    #: The cells, if all are plain digits with a decimal point. Their marks are then seldom needed.
+    #: The cells, if all are plain digits with one kind of mark, and that mark. Most such columns
+    #: never need each cell's `marks`.
     plain: Any = None
+    mark: str | None = None
     known_marks: Array | None = None
     wrong: Array | None = None
     #: Each row's unit and bound, if any row has one.
@@ -111,13 +113,15 @@ class Scan:
     @property
     def marks(self) -> Array:
         """Each cell's `POINT`, `COMMA` and `DOUBTFUL` bits."""
-        if self.plain is not None:
-            return _marks(self.plain, POINT)
-        return np.zeros(1, np.int8) if self.known_marks is None else self.known_marks
+        if self.plain is None:
+            return np.zeros(1, np.int8) if self.known_marks is None else self.known_marks
+        marked = mask(pc.match_substring(self.plain, self.mark))
+        doubtful = marked.any() and mask(pc.match_substring_regex(self.plain, _IN_DOUBT))
+        return np.asarray(marked * MARKS[self.mark or "."] + doubtful * DOUBTFUL)
 
     def with_mark(self, decimal: str) -> Array:
         """Return the values, in which a doubtful mark other than ``decimal`` is for thousands."""
-        if decimal == "." and self.plain is not None:
+        if decimal == self.mark:
             return self.values
         thousands = self.marks == (POINT | COMMA | DOUBTFUL) ^ MARKS[decimal]
         if not thousands.any():
@@ -126,22 +130,13 @@ class Scan:
 
     def evidence(self) -> Counter[str]:
         """Count the cells that can only have a decimal point, and only a decimal comma."""
-        if self.plain is not None:
+        if self.mark is not None:
             # Mostly the first values settle it, by being under 1 or by having a fourth decimal.
             sizes = np.abs(self.values[:1000])
             if ((sizes > 0) & (sizes < 1e9) & ((sizes < 1) | (sizes.round(3) != sizes))).any():
-                return Counter(".")
+                return Counter(self.mark)
         marks = self.marks
         return +Counter({mark: np.count_nonzero(marks == bit) for mark, bit in MARKS.items()})
-
-
-def _marks(cells: Any, bit: int) -> Array:
-    """Return the marks of plain digits, all of whose marks are of one kind."""
-    marked = mask(pc.match_substring(cells, "." if bit == POINT else ","))
-    if not marked.any():
-        return np.zeros(len(cells), np.int8)
-    doubtful = mask(pc.match_substring_regex(cells, _IN_DOUBT))
-    return np.asarray(marked * np.int8(bit) + doubtful * np.int8(DOUBTFUL))
 
 
 def _plain_floats(cells: Any) -> Array | None:
@@ -171,13 +166,13 @@ def scan(column: Column) -> Scan:
     if kind == MIXED:
         return _scan_mixed(column)
     if (values := plain_floats(column)) is not None:
-        return Scan(values, column.cells)
+        return Scan(values, column.cells, ".")
     cells = strings(column)
-    has_commas, has_points = (mask(pc.match_substring(cells, mark)).any() for mark in ",.")
-    pointed = pc.replace_substring(cells, ",", ".") if has_commas else cells
-    if not (has_commas and has_points) and (values := _plain_floats(pointed)) is not None:
-        return Scan(values, known_marks=_marks(cells, COMMA)) if has_commas else Scan(values, cells)
-    return _scan_each(Column(cells))
+    if (values := _plain_floats(cells)) is not None:
+        return Scan(values, cells, ".")
+    if not pc.any(pc.match_substring(cells, ".")).as_py():
+        values = _plain_floats(pc.replace_substring(cells, ",", "."))
+    return _scan_each(Column(cells)) if values is None else Scan(values, cells, ",")
 
 
 def _scan_each(column: Column) -> Scan:
@@ -187,6 +182,7 @@ def _scan_each(column: Column) -> Scan:
     values, marks, units, bounds = zip(*(each or empty for each in parsed), strict=True)
     return Scan(
         np.array(values)[codes],
+        None,
         None,
         np.array(marks, np.int8)[codes],
         np.array([each is None for each in parsed])[codes],

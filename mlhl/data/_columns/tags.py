@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from mlhl._typing import Array
-from mlhl.data._cells import MISSING, Column, levels
+from mlhl.data._cells import MISSING, Column, levels, tally
 from mlhl.data._columns.lists import SEPARATORS, find_separator, item_lists
 from mlhl.data._columns.spellings import Lookup, distinct_spellings, tidy, word_key
 
@@ -22,15 +22,12 @@ class Listed(NamedTuple):
     codes: Array
     lists: list[list[str]]
 
-    def matrix(self, places: dict[str, int]) -> sparse.csr_matrix:
-        """Return a row of 0 and 1 for each row, with a column for each value that has a place."""
+    def flags(self, places: dict[str, int]) -> sparse.csr_matrix:
+        """Return a row of 0 and 1 for each list, with a column for each value that has a place."""
         found = [sorted(places[v] for v in values if v in places) for values in self.lists]
         indices = np.fromiter(chain.from_iterable(found), dtype=np.int32)
-        starts = np.cumsum([0, *map(len, found)])
-        shape = len(found), len(places)
-        return sparse.csr_matrix((np.ones(len(indices), np.int8), indices, starts), shape)[
-            self.codes
-        ]
+        starts, ones = np.cumsum([0, *map(len, found)]), np.ones(len(indices), np.int8)
+        return sparse.csr_matrix((ones, indices, starts), (len(found), len(places)))
 
 
 def _whole_key(tag: str) -> str:
@@ -58,7 +55,7 @@ class Tags:
         if separator is None and not column.is_list:
             separator = find_separator(levels(column)[1])
         codes, lists = _tidy_lists(column, separator)
-        weights = np.bincount(codes % len(lists), minlength=len(lists)).tolist()
+        weights = tally(codes, len(lists)).tolist()
         counts: Counter[str] = Counter()
         beside: defaultdict[str, set[str]] = defaultdict(set)
         for items, weight, alone in zip(lists, weights, _stand_alone(column, lists), strict=True):

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlhl._typing import Array
-from mlhl.data._cells import MISSING, Column, joined, levels, once, strings, to_floats
+from mlhl.data._cells import MISSING, Column, in_threads, joined, levels, once, strings, to_floats
 from mlhl.data._columns.lists import written_list
 from mlhl.data._limits import check_limit
 
@@ -57,7 +57,10 @@ def scan(column: Column) -> Scan:
         inner = pc.utf8_trim(strings(column), "[](){} ")
         with suppress(pa.ArrowInvalid):
             _scan_plain(inner[:16])
-            return _scan_plain(inner)
+            parts = in_threads(
+                _scan_plain, getattr(inner, "chunks", None) or [inner], inner.nbytes // 100
+            )
+            return Scan(*map(np.concatenate, zip(*parts, strict=True)))
     codes, texts = levels(Column(strings(column)))
     parsed = [parse(text) if text else [] for text in texts]
     lengths = np.array([-1 if numbers is None else len(numbers) for numbers in parsed])

@@ -21,7 +21,7 @@ NO_DELIMITER = "\x1f"
 #: Where two cut a file equally well, the earlier is the less likely to be part of a cell.
 _DELIMITERS = "\t,;|"
 _LONGEST_CELL = LIMITS["characters in a line"]
-_BLOCK = 2**20
+_BLOCK = 2**19
 #: A quotation mark at the start of a cell of a TSV, where the cell does not end with its partner.
 _OPEN_QUOTE = re.compile(rb'"(?<![^\t\r\n]")(?!(?:[^"\t\r\n]++|"")*+" *(?![^\t\r\n]))')
 
@@ -77,13 +77,14 @@ class Dialect:
         if not self.quoted or contents.find(b'"', start) < 0:
             return True
         text = np.frombuffer(contents, np.uint8, offset=start)
-        is_edge = np.isin(np.arange(256), list(f'{self.delimiter}\r\n"'.encode()))
-        n_quotes = 0
-        for first in range(0, len(text), _BLOCK):
-            quotes = first + np.flatnonzero(text[first : first + _BLOCK] == ord('"'))
+        edges = f'{self.delimiter}\r\n"'.encode()
+        n_quotes = int(text[0] == ord('"'))
+        for first in range(1, len(text), _BLOCK):
+            quotes = np.flatnonzero(text[first : first + _BLOCK] == ord('"'))
             # Marks open and close by turns. A doubled one counts as closing and opening again.
-            opening, closing = quotes[n_quotes % 2 :: 2], quotes[1 - n_quotes % 2 :: 2]
-            if not is_edge[text.take(np.r_[opening - 1, closing + 1], mode="clip")].all():
+            before = text[first - 1 :].take(quotes[n_quotes % 2 :: 2])
+            after = text[first:].take(quotes[1 - n_quotes % 2 :: 2] + 1, mode="clip")
+            if (before.tobytes() + after.tobytes()).translate(None, edges):
                 return False
             n_quotes += len(quotes)
         return n_quotes % 2 == 0

@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlhl._typing import Array
@@ -110,11 +109,11 @@ def to_sheet(
         sheet.advice = _NO_HEADER
     dropped = np.empty(0, dtype=np.intp)
     if header.named and len(names) > 1 and not _is_data(header.cells, Request()):
-        dropped = _rows_that_say(list(map(_name, header.cells)), arrays)
+        dropped = _rows_where(lambda j, cells: _is_name(cells, _name(header.cells[j])), arrays)
         if len(dropped):
             sheet.notes.append(f"The header is repeated in {len(dropped):,} row(s), now skipped.")
     if not request.streaming:
-        dropped = np.union1d(dropped, _rows_that_say([""] * len(names), arrays))
+        dropped = np.union1d(dropped, _rows_where(lambda _, cells: _is_blank(cells), arrays))
     if len(dropped):
         sheet = sheet.take(np.delete(np.arange(sheet.n_rows), dropped))
     if not request.streaming and _ends_with_totals(sheet):
@@ -147,16 +146,26 @@ def _may_be_data(header: Header, arrays: Sequence[Any]) -> bool:
     )
 
 
-def _rows_that_say(texts: list[str], arrays: Sequence[Any]) -> Array:
-    """Return the rows whose cells are these texts, but for spaces and a byte order mark."""
+def _rows_where(test: Callable[[int, Any], Any], arrays: Sequence[Any]) -> Array:
+    """Return the rows in which every cell passes ``test(place of the column, its text)``."""
     rows = None
-    # The column that takes the least memory is the quickest to look through.
-    order = sorted(range(min(len(arrays), HEAD_ROWS)), key=lambda j: arrays[j].nbytes)
+    # The column with the shortest cells is the quickest to look through.
+    order = sorted(range(min(len(arrays), HEAD_ROWS)), key=lambda j: arrays[j][:100].nbytes)
     for j in [*order, *range(len(order), len(arrays))]:
-        cells = verbatim(Column(arrays[j] if rows is None else arrays[j].take(rows)))
-        cells = pc.utf8_trim(cells, ' \t\xa0\ufeff"' if texts[j] else " \t\xa0")
-        same = pc.equal(cells, pa.scalar(texts[j].strip('"'))).fill_null(not texts[j])
-        rows = np.flatnonzero(mask(same)) if rows is None else rows[mask(same)]
+        cells = arrays[j] if rows is None else arrays[j].take(rows)
+        passed = mask(test(j, verbatim(Column(cells))))
+        rows = np.flatnonzero(passed) if rows is None else rows[passed]
         if not len(rows):
             break
     return np.asarray(rows)
+
+
+def _is_blank(cells: Any) -> Any:
+    return pc.or_(pc.utf8_is_space(cells), pc.equal(pc.binary_length(cells), 0)).fill_null(True)
+
+
+def _is_name(cells: Any, name: str) -> Any:
+    """Tell which cells are a column's name, but for spaces and another file's byte order mark."""
+    if not name:
+        return _is_blank(cells)
+    return pc.equal(pc.utf8_trim(cells, ' \t\xa0\ufeff"'), name.strip('"'))

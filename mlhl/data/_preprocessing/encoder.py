@@ -13,6 +13,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
 from mlhl._typing import Array, Table
+from mlhl.data._cells import tally
 from mlhl.data._columns.categories import MANY_VALUES, Category, Coded
 from mlhl.data._columns.conform import Features
 from mlhl.data._columns.matching import align
@@ -180,7 +181,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         for name, kept in self.categories_.items():
             column = parts.categories[name]
             if isinstance(column, Listed):
-                rows, places = column.matrix(kept).nonzero()
+                rows, places = column.flags(kept)[column.codes].nonzero()
                 values = np.bincount(rows)[rows] ** -0.5 if self.sparse_ else np.ones(len(rows))
             else:
                 other = self.others_.get(name)
@@ -213,9 +214,7 @@ def _by_frequency(column: Coded | Listed, known: tuple[str, ...] | None) -> list
     """Return the values that occur, the commonest first, but no single one outside ``known``."""
     lists = column.lists if isinstance(column, Listed) else [[value] for value in column.values]
     counts: Counter[str] = Counter()
-    for values, count in zip(
-        lists, np.bincount(column.codes.astype(int) % len(lists)).tolist(), strict=False
-    ):
+    for values, count in zip(lists, tally(column.codes, len(lists)).tolist(), strict=True):
         for value in values:
             counts[value] += count
     listed = counts.keys() if known is None else {"", *known}
