@@ -2,14 +2,13 @@
 
 import functools
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
-from decimal import Decimal
+from datetime import timedelta
 from itertools import chain
-from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,6 +18,7 @@ import pyarrow.compute as pc
 from mlhl._typing import Array
 
 T = TypeVar("T")
+P = ParamSpec("P")
 
 #: Spellings of an empty cell: those that ``pandas.read_csv`` knows, and ARFF's question mark.
 MISSING = frozenset(
@@ -31,6 +31,8 @@ MIXED = pa.struct({"text": pa.large_string(), "number": pa.float64()})
 
 _MISSING = pa.array(sorted(MISSING))
 _LONGEST_MISSING = max(map(len, MISSING))
+#: Of a longer list of declared values, a few rows look only at their own.
+_FEW_VALUES = 1000
 _SAMPLE_RUNS, _SAMPLE_RUN_ROWS = 8, 128
 #: On shorter columns, threads would spend their time waiting for the interpreter.
 _ROWS_FOR_THREADS = 50_000
@@ -92,14 +94,14 @@ class CellError(Exception):
         self.row = row
 
 
-def once(view: Callable[[Column], T]) -> Callable[[Column], T]:
+def once(view: Callable[Concatenate[Column, P], T]) -> Callable[Concatenate[Column, P], T]:
     """Keep a function's result with its column, so that deciding and reading share the work."""
 
     @functools.wraps(view)
-    def kept(column: Column) -> T:
-        if view not in column.views:
-            column.views[view] = view(column)
-        result: T = column.views[view]
+    def kept(column: Column, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        if (key := (view, *args, *kwargs.items())) not in column.views:
+            column.views[key] = view(column, *args, **kwargs)
+        result: T = column.views[key]
         return result
 
     return kept
@@ -130,23 +132,28 @@ def to_floats(cells: Any) -> Array:
 
 def as_text(value: object) -> str:
     """Return a stored value as a person would have typed it."""
-    if isinstance(value, float) and (value != value or (value.is_integer() and abs(value) < 2**63)):
-        return str(int(value)) if value == value else ""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
+        return str(int(value))
+    if isinstance(value, timedelta):
+        return str(pd.Timedelta(value))
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, np.ndarray):
         return str(value.tolist())
-    return "" if value is None else str(value)
+    return "" if value is None or (isinstance(value, float) and np.isnan(value)) else str(value)
 
 
 def _distinct(cells: Any) -> tuple[Array, pa.Array]:
     """Return each row's place among the distinct cells, or -1 if it is null, and those cells."""
-    if isinstance(cells.type, pa.DictionaryType):
-        cells = joined(cells)
-        if len(cells.dictionary) > len(cells):
-            cells = cells.dictionary_decode()
-    encoded = joined(cells.dictionary_encode())
-    return np.asarray(encoded.indices.cast(pa.int32()).fill_null(-1)), encoded.dictionary
+    encoded = joined(
+        cells if isinstance(cells.type, pa.DictionaryType) else cells.dictionary_encode()
+    )
+    if len(encoded.dictionary) > max(len(encoded), _FEW_VALUES):
+        encoded = encoded.dictionary_decode().dictionary_encode()
+    indices = encoded.indices
+    return (indices.fill_null(-1) if indices.null_count else indices).to_numpy(), encoded.dictionary
 
 
 def verbatim(column: Column) -> Any:
@@ -156,9 +163,10 @@ def verbatim(column: Column) -> Any:
         return cells
     if cells.type == MIXED:
         return pc.struct_field(cells, "text")
-    if column.is_list:
-        rows = ("|".join(filter(None, map(as_text, row or ()))) for row in cells.to_pylist())
-        return pa.array(rows, pa.large_string())
+    if column.is_list and not pa.types.is_nested(cells.type.value_type):
+        with suppress(pa.ArrowInvalid):  # Bytes need not be text.
+            items = cells.cast(pa.large_list(pa.large_string()))
+            return pc.binary_join(items, pa.scalar("|", pa.large_string()))
     if pa.types.is_nested(cells.type) or pa.types.is_null(cells.type):
         return pa.array(map(as_text, cells.to_pylist()), pa.large_string())
     codes, values = _distinct(cells)
@@ -226,51 +234,6 @@ def sample(column: Column) -> list[str]:
     return found
 
 
-def from_objects(values: Sequence[Any] | Array) -> pa.Array:
-    """Return Python objects as an Arrow array. No value is converted to another's type."""
-    objects = np.fromiter(values, dtype=object, count=len(values))
-    empty = pd.isna(objects)
-    objects[empty] = None
-    types = set(map(type, objects[~empty]))
-    flags = types & {bool, np.bool_}
-
-    def all_are(kind: Any) -> bool:
-        return all(issubclass(each, kind) for each in types)
-
-    if not types:
-        return pa.nulls(len(objects))
-    if all_are(str):
-        return pa.array(objects, pa.large_string())
-    if all_are(list | tuple | set | frozenset | np.ndarray):
-        return _from_lists(objects, empty)
-    try:
-        if types == flags or (not flags and all_are(Integral)):
-            return pa.array(objects)
-        if not flags and all_are(float | np.floating | Integral):
-            return pa.array(objects, pa.float64())
-        if all_are(datetime) and not any(value.tzinfo for value in objects[~empty]):
-            return pa.array(objects, pa.timestamp("us"))
-    except (pa.ArrowException, OverflowError):
-        pass  # A whole number of over 64 bits, or 53 beside floats, is exact only as text.
-    numbers = [_as_float(value) for value in objects]
-    parts = pa.array(map(as_text, objects), pa.large_string()), pa.array(numbers, pa.float64())
-    return pa.StructArray.from_arrays(parts, fields=list(MIXED), mask=pa.array(empty))
-
-
-def _as_float(value: Any) -> float | None:
-    is_number = isinstance(value, Real | Decimal)
-    return float(value) if is_number and abs(value) < 1e308 else None
-
-
-def _from_lists(objects: Array, empty: Array) -> pa.Array:
-    rows: list[Any] = [
-        sorted(row, key=str) if isinstance(row, set | frozenset) else row for row in objects[~empty]
-    ]
-    if all(isinstance(row, np.ndarray) and row.dtype.kind == "f" for row in rows):
-        rows = list(map(np.ravel, rows))
-        items = pa.array(np.concatenate(rows))
-    else:
-        items = from_objects(list(chain.from_iterable(rows)))
-    lengths = np.zeros(len(objects), dtype=np.int64)
-    lengths[~empty] = list(map(len, rows))
-    return pa.LargeListArray.from_arrays(np.r_[0, lengths.cumsum()], items, mask=pa.array(empty))
+def few(column: Column) -> list[str]:
+    """Return up to 64 cells of the :func:`sample`, for a test that is slow for each."""
+    return sample(column)[:: len(sample(column)) // 64 + 1]

@@ -44,7 +44,7 @@ class Dataset:
     notes : list of str
         What the user should know about how the data was read.
     written : dict
-        By feature, the first cells as the file has them. A matrix of numbers has no entries.
+        By feature, the first cells as the file has them, unless they are declared or in a matrix.
     """
 
     X: Table = field(repr=False)
@@ -168,7 +168,11 @@ def load_dataset(
 def _written(sheet: Sheet, schema: Schema) -> dict[str, list[str]]:
     names = [*schema.rich, *schema.floats][:_EXAMPLE_COLUMNS]
     held = ((name, sheet.columns[name]) for name in names if name in sheet.columns)
-    return {name: as_written(Column(column.cells[:_EXAMPLE_ROWS])) for name, column in held}
+    return {
+        name: as_written(Column(column.cells[:_EXAMPLE_ROWS]))
+        for name, column in held
+        if not column.is_declared
+    }
 
 
 def _group_numbers(sheets: list[Sheet], name: str) -> Array:

@@ -20,8 +20,8 @@ from mlhl.data import Encoder, Scaler, Schema
 from mlhl.data._cells import Column
 from mlhl.data._columns import numbers
 from mlhl.data._columns.decimals import UNDECIDED
+from mlhl.data._columns.identifiers import identifies_by_number, identifies_by_word
 from mlhl.data._columns.interpret import choose_columns
-from mlhl.data._columns.kinds import identifies_by_number, identifies_by_word
 from mlhl.data._columns.options import Options
 from mlhl.data._files.formats import read_sheet
 from mlhl.data._files.tables import in_memory

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state, get_tags
 from mlhl._base import MultiLabelClassifier
 from mlhl._typing import Array, Estimator, Table
 from mlhl.errors import InputError, check_choice
-from mlhl.lowlevel._inputs import already_checked, check_features, check_positive
+from mlhl.lowlevel._inputs import MAX_CELLS, already_checked, check_features, check_positive
 
 
 class Reduction(MultiLabelClassifier):
@@ -28,8 +28,18 @@ class Reduction(MultiLabelClassifier):
         X = check_features(self, X, reset=True, base=self.estimator)
         return X, self._learn_labels(X, Y)
 
-    def _check_predict(self, X: Table) -> Table:
-        return check_features(self, X, reset=False, base=self.estimator)
+    def predict_proba(self, X: Table) -> Array:
+        """Return each label's probability, of shape ``(n_samples, n_labels)``."""
+        batches = [X]
+        if sparse.issparse(X) and X.ndim == 2 and not get_tags(self.estimator).input_tags.sparse:
+            # The rows are about to be made dense, and any number of them must get an answer.
+            X, step = X.tocsr(), max(MAX_CELLS // max(X.shape[1], 1), 1)
+            batches = [X[start : start + step] for start in range(0, X.shape[0], step)] or batches
+        checked = (check_features(self, rows, reset=False, base=self.estimator) for rows in batches)
+        return np.vstack(list(map(self._predict_checked, checked)))
+
+    def _predict_checked(self, X: Table) -> Array:
+        raise NotImplementedError
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -98,9 +108,7 @@ class BinaryRelevance(Reduction):
         self.estimators_ = [_fit_label(self.estimator, X, column) for column in Y.T]
         return self
 
-    def predict_proba(self, X: Table) -> Array:
-        """Return each label's probability, of shape ``(n_samples, n_labels)``."""
-        X = self._check_predict(X)
+    def _predict_checked(self, X: Table) -> Array:
         return np.column_stack([_predict_label(model, X) for model in self.estimators_])
 
 
@@ -160,9 +168,7 @@ class ClassifierChain(Reduction):
             X = self._extend(X, label, Y[:, label])
         return self
 
-    def predict_proba(self, X: Table) -> Array:
-        """Return each label's probability, of shape ``(n_samples, n_labels)``."""
-        X = self._check_predict(X)
+    def _predict_checked(self, X: Table) -> Array:
         proba = np.empty((X.shape[0], self.n_labels_))
         for label, model in zip(self.order_, self.estimators_, strict=True):
             proba[:, label] = p = _predict_label(model, X)
@@ -254,7 +260,5 @@ class ChainEnsemble(Reduction):
         ]
         return self
 
-    def predict_proba(self, X: Table) -> Array:
-        """Return each label's probability, of shape ``(n_samples, n_labels)``."""
-        X = self._check_predict(X)
+    def _predict_checked(self, X: Table) -> Array:
         return np.asarray(np.mean([chain.predict_proba(X) for chain in self.chains_], axis=0))

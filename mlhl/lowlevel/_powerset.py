@@ -70,9 +70,7 @@ class LabelPowerset(Reduction):
             self.estimator_ = clone(self.estimator).fit(X, classes) if classes.any() else None
         return self
 
-    def predict_proba(self, X: Table) -> Array:
-        """Return each label's probability, of shape ``(n_samples, n_labels)``."""
-        X = self._check_predict(X)
+    def _predict_checked(self, X: Table) -> Array:
         if self.estimator_ is None:
             return marginals(np.ones((X.shape[0], 1)), self.label_sets_)
         return marginals(self.estimator_.predict_proba(X), self.label_sets_)
@@ -120,9 +118,7 @@ class LabelGroups(Reduction):
             self.estimators_ = [LabelPowerset(self.estimator).fit(X, Y[:, g]) for g in self.groups_]
         return self
 
-    def predict_proba(self, X: Table) -> Array:
-        """Return each label's probability, of shape ``(n_samples, n_labels)``."""
-        X = self._check_predict(X)
+    def _predict_checked(self, X: Table) -> Array:
         total = np.zeros((X.shape[0], self.n_labels_))
         for group, model in zip(self.groups_, self.estimators_, strict=True):
             total[:, group] += model.predict_proba(X)

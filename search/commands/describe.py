@@ -1,6 +1,7 @@
 """Show what is understood of a data file: its rows, columns and labels."""
 
 import argparse
+from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 from mlhl.errors import listing
@@ -27,9 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Print the description."""
     from mlhl.data import LabelError, load_dataset
-    from search.config import COLUMN_OPTIONS, FILE_OPTIONS
 
-    options = {name: vars(args)[name] for name in (*COLUMN_OPTIONS, *FILE_OPTIONS)}
+    options = {k: v for k, v in vars(args).items() if k in signature(load_dataset).parameters}
     try:
         data = load_dataset(args.data, **options)
     except LabelError as error:

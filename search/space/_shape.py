@@ -35,12 +35,19 @@ class Shape:
     def of(cls, X: Table, Y: Array, schema: Schema, *, rows: int, final_rows: int) -> Self:
         """Measure an evenly spaced sample of the training rows."""
         sample = np.arange(0, len(Y), 1 + len(Y) // _SAMPLE)
-        encoded = Encoder(schema).fit_transform(take_rows(X, sample))
+        encoder = Encoder(schema)
+        encoded = encoder.fit_transform(take_rows(X, sample))
+        # Of thousands of categories, a sample holds only some.
+        unsampled = (
+            max(schema.n_values - sum(map(len, encoder.categories_.values())), 0)
+            if encoder.sparse_
+            else 0
+        )
         is_sparse = sparse.issparse(encoded)
         width = encoded.nnz / len(sample) if is_sparse else encoded.shape[1]
         sets = len(label_sets(Y)[0])
         final = final_rows, sets * final_rows // len(Y)
-        return cls(rows, encoded.shape[1], width, Y.shape[1], sets, is_sparse, *final)
+        return cls(rows, encoded.shape[1] + unsampled, width, Y.shape[1], sets, is_sparse, *final)
 
     def is_too_large(self, params: Mapping[str, Any]) -> bool:
         """Whether a model would refuse the final fit, even if it took the smaller folds."""

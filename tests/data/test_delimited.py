@@ -113,3 +113,8 @@ def test_a_row_of_totals_is_not_trained_on(save):
 def test_a_tsv_may_mix_quoted_cells_and_inches(save):
     path = save('text\ty\n"say ""hi"" now"\t1\na 5" disk\t0\n', "rows.tsv")
     assert load_dataset(path, labels="y").X["text"].tolist() == ['say "hi" now', 'a 5" disk']
+
+
+def test_a_header_with_pandas_index_is_no_title(save):
+    data = load_dataset(save(",y\n0,1\n1,0\n"), labels="y")
+    assert (data.feature_names, data.Y.tolist()) == (["Unnamed: 0"], [[1], [0]])

@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from decimal import Decimal
 
 import arff
 import numpy as np
@@ -13,7 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from mlhl.data import load_dataset, read_rows
+from mlhl.data import Encoder, load_dataset, read_rows, row_groups
 from mlhl.errors import InputError
 
 HEADER = """@relation 'shop: -C -2'
@@ -241,6 +242,32 @@ def test_parquet_stays_typed_in_a_file_and_in_a_folder(tmp_path):
     (tmp_path / "empty").mkdir()
     with pytest.raises(InputError, match="no Parquet file"):
         load_dataset(tmp_path / "empty")
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (pa.array([Decimal("1.50"), None]), "number"),
+        (pa.array([60, 90], pa.duration("s")), "number"),
+        (pa.array([b"ab", b"\xff"]), "category"),
+        (pa.array([b"0" * 16, b"1" * 16], pa.uuid()), "category"),
+        (pa.array([0, 3600], pa.time32("s")), "date"),
+        (pa.array([0, 10**18], pa.timestamp("ns", "Europe/Berlin")), "date"),
+        (pa.array([[0.5, None], None], pa.list_(pa.float32())), "vector"),
+        (pa.array([[True, False], [False, False]]), "vector"),
+        (pa.FixedShapeTensorArray.from_numpy_ndarray(np.eye(2)), "vector"),
+        (pa.array([[b"a"], [b"\xff"]]), "list"),
+        (pa.array([[{"name": "a"}], []]), "list"),
+        (pa.array([[("a", 1)], []], pa.map_(pa.string(), pa.int64())), "list"),
+    ],
+    ids=lambda each: str(getattr(each, "type", each)),
+)
+def test_every_parquet_type_tells_two_rows_apart(cells, kind, tmp_path):
+    pq.write_table(pa.table({"c": cells, "y": [0, 1]}), tmp_path / "rows.parquet")
+    data = load_dataset(tmp_path / "rows.parquet", labels="y")
+    assert data.schema.kinds == (kind,)
+    assert row_groups(data.X).tolist() == [0, 1]
+    assert np.isfinite(Encoder(data.schema).fit_transform(data.X)).all()
 
 
 def test_a_workbook_keeps_its_types_and_hides_its_hidden_sheets(tmp_path):

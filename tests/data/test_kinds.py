@@ -43,6 +43,7 @@ def auc(train):
         (["1 234,5", "1'234"], [1234.5, 1234]),
         (["12,34,567.5", "1e3", "−2"], [1234567.5, 1000, -2]),
         (["(1,200.50)", "30.25-", "-$5", "$6"], [-1200.5, -30.25, -5, 6]),
+        (["(1,200.50)", "(7)"], [-1200.5, -7]),
         (["12,5 %", "50%", "\N{FULLWIDTH DIGIT SEVEN}"], [0.125, 0.5, 7]),
         (["1.234", "2.345", "10.001"], [1.234, 2.345, 10.001]),
         (["1500", "1.200", "12"], [1500, 1.2, 12]),
@@ -85,6 +86,8 @@ def test_units_and_bounds_are_numbers(cases, read):
 
 def test_a_multiplier_or_a_second_currency_is_not_dropped(read):
     assert read(["950", "1.5k", "2k"]).X["c"].tolist() == ["950", "1.5 k", "2 k"]
+    data = read(["$950", "$1.5k", "$2k"])
+    assert Encoder(data.schema).fit_transform(data.X)[1].tolist() == [1.5, 950, 0]
     assert read(["$5", "€5", "$6"]).X["c"].tolist() == ["5 $", "5 €", "6 $"]
 
 
@@ -94,6 +97,7 @@ def test_a_multiplier_or_a_second_currency_is_not_dropped(read):
         *("2024-02-13", "2024/2/13", "20240213", "13/02/2024", "2/13/2024", "13.02.2024"),
         *("13.2.2024", "13.02.24", "2/13/24", "13-Feb-24", "13 February 2024", "13FEB2024"),
         *("Feb 13, 2024", "Tuesday, February 13th, 2024", "2024年2月13日", " 2024-02-13 "),
+        *("13. Februar 2024", "13 févr. 2024", "13 de febrero de 2024"),
     ],
 )
 def test_days(cell, read):
@@ -106,7 +110,7 @@ def test_days(cell, read):
         *("2024-02-13 15:04:05", "2024-02-13T15:04:05.000Z", "2024-02-13T20:34:05+05:30"),
         *("2024-02-13 10:04:05 -0500", "2/13/2024 3:04:05 PM", "13.02.2024, 15:04:05"),
         *("Tue, 13 Feb 2024 15:04:05 GMT", "Tue Feb 13 16:04:05 +0100 2024"),
-        *("2024-02-13 16:04:05+01", "Feb 13, 2024 at 3:04:05pm"),
+        *("2024-02-13 16:04:05+01", "Feb 13, 2024 at 3:04:05pm", "Tue Feb 13 07:04:05 PST 2024"),
     ],
 )
 def test_instants(cell, read):
@@ -239,6 +243,7 @@ COLUMNS = {
     "seats": ("category", lambda r, i: f"{r.integers(1, 9)}{letters(r, 'ACDF', 1)}"),
     "versions": ("category", lambda r, i: f"1.{r.integers(1, 4)}.{r.integers(10, 13)}"),
     "lap times": ("category", lambda r, i: f"{r.integers(21, 29)}:{r.choice([15, 30])}"),
+    "fractions": ("category", lambda r, i: r.choice(["1/2", "3/4", "7/10"])),
     "ranges": ("category", lambda r, i: r.choice(["18-25", "26-64", "65+"])),
     "uuids": (None, lambda r, i: uuid.UUID(bytes=r.bytes(16))),
     "keys": (None, lambda r, i: letters(r, "abcdefghijklmnopqrstuvwxyz0123456789", 7)),

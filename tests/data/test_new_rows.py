@@ -132,6 +132,13 @@ def test_training_without_a_header_holds_for_new_files(text, name, save):
     pd.testing.assert_frame_equal(rows_of(save(text, name), data.schema), data.X)
 
 
+def test_pandas_numbered_columns_match_in_any_order(save):
+    data = load_dataset(save("1,0.5,7\n0,1.5,8\n"), labels="x0")
+    frame = pd.read_csv(save("1,0.5,7\n0,1.5,8\n"), header=None)
+    for rows in (frame, frame[[2, 1]], frame[[1, 2]].to_numpy()):
+        assert_array_equal(conform(rows, data.schema), data.X)
+
+
 def test_a_file_without_a_header_for_a_model_with_names(save):
     data = load_dataset(save(TEXT), labels="tags")
     bare = save(TEXT.partition("\n")[2])
@@ -179,3 +186,11 @@ def test_labels_with_commas_in_their_names(save):
         data = load_dataset(path, labels=labels, ignore="!z", kind="a=b=category,x=text")
         assert data.label_names == ["Food, Drink", "Art, old"]
         assert (data.feature_names, data.schema.kinds) == (["x", "a=b"], ("text", "category"))
+
+
+def test_a_file_without_rows_gets_a_header_alone(cases, save, train, predict, tmp_path):
+    model = train(load_dataset(cases / "dates.parquet", labels="y_*"))
+    rows = pd.read_parquet(cases / "dates.parquet")[:0]
+    rows.to_parquet(tmp_path / "rows.parquet")
+    for path in (save(rows), save("[]", "rows.json"), tmp_path / "rows.parquet"):
+        assert predict(model, path).to_dict("list") == {"y_late": [], "y_u": []}

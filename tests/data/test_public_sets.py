@@ -118,6 +118,32 @@ def test_movies_need_no_flag_but_the_labels(data_dir):
     assert data.Y.shape == (1000, 20)
 
 
+@pytest.mark.parametrize(
+    ("train", "test", "options", "shape"),
+    [
+        ("goemotions/train.tsv", "test.tsv", {"labels": "x1", "header": False}, (43410, 5427, 28)),
+        ("banking/train.jsonl", "test.jsonl", {"labels": "intents"}, (1658, 413, 48)),
+        ("cooking/cooking.train", "cooking.valid", {}, (12404, 3000, 735)),
+    ],
+)
+def test_texts_with_tags(data_dir, train, test, options, shape):
+    data, path = load_dataset(data_dir / train, **options), (data_dir / train).with_name(test)
+    assert data.schema.kinds == ("text",)
+    assert (len(data.Y), *load_dataset(path, schema=data.schema).Y.shape) == shape
+    assert sum(len(X) for X, _ in read_rows(path, data.schema)) == shape[1]
+
+
+def test_netflix_has_most_kinds(data_dir):
+    schema = load_dataset(data_dir / "netflix/netflix_titles.csv.gz", labels="listed_in").schema
+    assert {kind: schema.names_of(kind) for kind in schema.kinds} == {
+        "category": ["type", "rating"],
+        "text": ["title", "description"],
+        "list": ["director", "cast", "country"],
+        "date": ["date_added"],
+        "number": ["release_year", "duration"],
+    }
+
+
 def test_files_that_cannot_be_trained_on(data_dir):
     with pytest.raises(InputError, match="A label has two values"):
         load_dataset(data_dir / "formats/solar_flare.arff")

@@ -131,3 +131,9 @@ def test_mlknn_row_is_not_its_own_neighbour():
     X, Y = [[0], [1], [10], [11], [20], [21]], [[0], [1]] * 3
     assert_allclose(MLkNN(1).fit(X, Y).posterior_[:, 0], [0.8, 0.2])
     assert_allclose(MLkNN(1, include_self=True).fit(X, Y).posterior_[:, 0], [0.2, 0.8])
+
+
+def test_more_sparse_rows_are_predicted_than_can_be_dense_at_once():
+    X = sparse.random(20_000, 3000, density=0.001, format="csr", rng=0)
+    model = BinaryRelevance(GaussianNB()).fit(X[:100], np.arange(100).reshape(-1, 1) % 2)
+    np.testing.assert_array_equal(model.predict_proba(X)[-50:], model.predict_proba(X[-50:]))

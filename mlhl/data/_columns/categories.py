@@ -3,8 +3,8 @@
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Self
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from mlhl._typing import Array
 from mlhl.data._cells import MISSING, Column, levels, tally
@@ -30,8 +30,10 @@ class Category:
     values: tuple[str, ...] | None = None
 
     @classmethod
-    def decide(cls, column: Column) -> Self:
+    def decide(cls, column: Column) -> "Category":
         """Return the values of a training column, as declared or as they first appear."""
+        if column.is_declared and len(levels(column)[1]) <= MANY_VALUES:
+            return _declared(tuple(levels(column)[1]))
         counts: Counter[str] = Counter()
         codes, cells = levels(column)
         for cell, count in zip(cells, tally(codes, len(cells)).tolist(), strict=True):
@@ -73,6 +75,12 @@ class Category:
         if self.values is None:
             return ""
         return f"{len(self.values):,} value{'s' * (len(self.values) != 1)}"
+
+
+@lru_cache(maxsize=16)
+def _declared(cells: tuple[str, ...]) -> Category:
+    # Wide tables declare the same few values a thousand times.
+    return Category(tuple(dict.fromkeys(map(tidy, filter(None, cells)))))
 
 
 def _narrow(cell: str) -> str:

@@ -1,11 +1,9 @@
-"""Dates and times in the usual spellings."""
+"""Columns of dates and times."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
 from typing import Any, Self
 
 import numpy as np
@@ -14,37 +12,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlhl._typing import Array
-from mlhl.data._cells import Column, joined, levels, mask, once, sample, strings, to_floats
+from mlhl.data._cells import Column, few, joined, levels, mask, once, strings, to_floats
+from mlhl.data._columns.date_syntax import (
+    ORDERS,
+    after_colon,
+    before_colon,
+    day_in_one_order,
+    days_in_each_order,
+)
 
-#: The orders in which day, month and year may stand.
-ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 STAMP = np.dtype("datetime64[us]")
 
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-)
-_MONTHS = {
-    spelling: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
-    for spelling in (name, name[:3], name[:4])
-}
-_FILLERS = re.compile(
-    r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?|(?<=\d)(st|nd|rd|th)\b|\b(of|at)\b|,"
-)
-_IN_DIGITS = re.compile(r"(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
-_MONTH_ALONE = re.compile(r"(?P<year>[12]\d{3})[-/](?P<month>\d\d)|(\d\d?)/([12]\d{3})")
-#: What stands before a time's first colon, and what comes after it.
-_DAY_AND_HOUR = re.compile(r"(?P<day>.*?)(?:^|[\st_])(?P<hour>\d\d?)")
-_DAY_AND_HALF = re.compile(rf"{_DAY_AND_HOUR.pattern}\s*(?P<half>[ap])\.?m\.?")
-_REST_OF_TIME = re.compile(
-    r"""(?P<minute>[0-5]\d)(?::(?P<second>(?:[0-5]\d|60)(?:[.,]\d+)?))?\s*(?:(?P<half>[ap])\.?m\.?)?
-    \s*(?:z|utc|gmt)?\s*(?:(?P<sign>[+-])(?P<zone>\d\d?):?(?P<zone_minute>\d\d)?)?(?P<year>\ \d{4})?""",
-    re.VERBOSE,
-)
 _EMPTY = pa.array(["NaT", "0000-00-00", "0000-00-00 00:00:00"])
 _NAT = np.datetime64("NaT", "us")
-#: Two digits stand for a year before this one, as they do in current spreadsheets.
-_YEARS_END = 2050
 _SPREADSHEET_ZERO = np.datetime64("1899-12-30", "us")
 SMALLEST_DATE = 20_000
 #: What a column's name must say for numbers in a range to be taken as dates.
@@ -54,54 +34,6 @@ _DATES_AS_NUMBERS = (
     (r"\b(date|time|timestamp|epoch|ts|at)\b", 9e8, 2.2e9),  # Unix seconds, 1998 to 2039.
     (r"\b(date|time|timestamp|epoch|ts|at)\b", 9e11, 2.2e12),
 )
-
-
-def _day(year: str, month: str | int, day: str | int) -> date | None:
-    if len(year) not in (2, 4) or len(str(day)) > 2:
-        return None
-    number = int(year) if len(year) == 4 else _YEARS_END - 1 - (_YEARS_END - 1 - int(year)) % 100
-    try:
-        return date(number, int(month), int(day))
-    except ValueError:
-        return None
-
-
-def _readings(text: str) -> tuple[date | None, ...]:
-    """Return the day that a text means in each of the `ORDERS`.
-
-    >>> [str(day) for day in _readings("13/02/2024")]
-    ['2024-02-13', 'None', 'None']
-    """
-    text = re.sub(r"\s*[年月년월]\s*", "-", text.lower()).rstrip("日일 ")
-    text = _FILLERS.sub(" ", text.strip()).strip()
-    if digits := _IN_DIGITS.fullmatch(text):
-        a, mark, b, c = digits.groups()
-        if len(a) == 4:
-            return (_day(a, b, c),) * len(ORDERS)
-        if mark == "." and len(a + b + c) < 6:  # A version, such as 1.2.10.
-            return (None,) * len(ORDERS)
-        return _day(c, b, a), _day(c, a, b), _day(a, b, c)
-    return (_in_one_order(text),) * len(ORDERS)
-
-
-def _in_one_order(text: str) -> date | None:
-    if alone := _MONTH_ALONE.fullmatch(text):
-        return _day(alone["year"] or alone[4], alone["month"] or alone[3], 1)
-    if len(text) == 8 and text.isdecimal():
-        return _day(text[:4], text[4:6], text[6:])
-    words = re.findall(r"\d+|[^\d\s./-]+", text)
-    numbers = [word for word in words if word.isdecimal()]
-    names = [word for word in words if not word.isdecimal()]
-    if len(names) != 1 or (month := _MONTHS.get(names[0])) is None:
-        return None
-    match numbers:
-        case [year] if len(year) == 4:
-            return _day(year, month, 1)
-        case [year, day] if len(year) == 4:
-            return _day(year, month, day)
-        case [day, year]:
-            return _day(year, month, day)
-    return None
 
 
 def _from_numbers(values: Array) -> Array:
@@ -117,7 +49,7 @@ def _from_numbers(values: Array) -> Array:
     for smallest, padding in ((1000, "0101"), (10**7, "")):
         rows = whole & (values >= smallest) & (values < 3 * smallest)
         codes, found = pd.factorize(values[rows])
-        days = [_in_one_order(f"{number:.0f}{padding}") for number in found]
+        days = [day_in_one_order(f"{number:.0f}{padding}") for number in found]
         stamps[rows] = np.array(days, dtype=STAMP)[codes]
     return stamps
 
@@ -177,30 +109,23 @@ def _scan_written(cells: pa.Array) -> Scan:
     starts = np.asarray(pieces.offsets[:-1])
     lefts, left_texts = levels(Column(pieces.values.take(starts)))
     rights, right_texts = levels(Column(pieces.values.take(pa.array(starts + 1, mask=~has_colon))))
-    seconds, right_halves, years = zip(*map(_after_colon, right_texts), strict=True)
+    seconds, right_halves, years = zip(*map(after_colon, right_texts), strict=True)
     year_codes, years = pd.factorize(np.array(years))
     # A day is read from the left piece, whether a colon follows it, and any year on the right.
     codes, keys = pd.factorize((2 * lefts + has_colon) * len(years) + year_codes[rights])
-    days, hours, left_halves = zip(
-        *(
-            _before_colon(left_texts[left // 2], bool(left % 2), years[year])
-            for left, year in (divmod(key, len(years)) for key in keys.tolist())
-        ),
-        strict=True,
-    )
+    triples = [(*divmod(key // len(years), 2), years[key % len(years)]) for key in keys.tolist()]
+    befores = [before_colon(left_texts[left], bool(colon), year) for left, colon, year in triples]
+    days, hours, left_halves = zip(*befores, strict=True)
 
-    hour, half = (
-        np.array(hours)[codes],
-        np.array(left_halves)[codes] + np.array(right_halves)[rights],
-    )
-    hour = np.where(
-        hour > np.where(half, 12, 24), np.nan, np.where(half, hour % 12 + 12 * (half - 1), hour)
-    )
+    hour = np.array(hours, dtype=float)[codes]
+    half = np.array(left_halves)[codes] + np.array(right_halves)[rights]
+    hour[hour > np.where(half, 12, 24)] = np.nan
+    hour = np.where(half, hour % 12 + 12 * (half - 1), hour)
     clock = np.where(has_colon, np.array(seconds)[rights], 0) + 3600 * hour
     clock = (clock * 1e6).round().astype("timedelta64[us]")
     filled = mask(cells.is_valid())
     dayless = np.array([not day for day in days])[codes] & filled
-    by_order = _in_each_order(days)
+    by_order = _by_order(days)
     same = (by_order.view(np.int64) == by_order.view(np.int64)[:, :1]).all()
     stamps = {
         order: np.where(dayless, np.zeros(1, STAMP), by_order[codes, j]) + clock
@@ -209,47 +134,21 @@ def _scan_written(cells: pa.Array) -> Scan:
     return Scan(stamps, filled, np.array(["." in day for day in days])[codes], dayless)
 
 
-def _in_each_order(days: Sequence[str]) -> Array:
+def _by_order(days: Sequence[str]) -> Array:
     """Return a row for each text, with the day that it means in each of the `ORDERS`."""
     codes, texts = pd.factorize(np.array(days, dtype=object))
     numbers = np.array([float(t) if re.fullmatch(r"-?\d+(\.\d+)?", t) else np.nan for t in texts])
-    written = np.array(list(map(_readings, texts)), dtype=STAMP)
-    return np.where(np.isnan(numbers)[:, None], written, _from_numbers(numbers)[:, None])[codes]
-
-
-def _half(letter: str | None) -> int:
-    """Return 1 for a.m., 2 for p.m., and 0 for a clock of 24 hours."""
-    return " ap".index(letter or " ")
-
-
-def _before_colon(text: str, has_colon: bool, year: str) -> tuple[str, float, int]:
-    """Return the day's text, the hour, which is NaN if it is wrong, and the half of the day."""
-    text = unicodedata.normalize("NFKC", text).lower()
-    if found := (_DAY_AND_HOUR if has_colon else _DAY_AND_HALF).fullmatch(text):
-        half = _half(found.groupdict().get("half"))
-        return (found["day"] + year).strip(), float(found["hour"]), half
-    return text, np.nan if has_colon else 0, 0
-
-
-def _after_colon(text: str) -> tuple[float, int, str]:
-    """Return the seconds to add to the hour for UTC, the half of the day, and any year."""
-    if not (found := _REST_OF_TIME.fullmatch(text.lower())):
-        return np.nan, 0, ""
-    seconds = 60 * int(found["minute"]) + float((found["second"] or "0").replace(",", "."))
-    if found["sign"]:
-        seconds -= int(f"{found['sign']}60") * (
-            60 * int(found["zone"]) + int(found["zone_minute"] or 0)
-        )
-    return seconds, _half(found["half"]), found["year"] or ""
+    written = np.array(list(map(days_in_each_order, texts)), dtype=STAMP)
+    found = np.where(np.isnan(numbers)[:, None], written, _from_numbers(numbers)[:, None])
+    return np.asarray(found[codes])
 
 
 def date_share(column: Column) -> float:
     """Return the share of the filled cells that are dates. Numbers are none here."""
-    cells = sample(column)
-    few = [cell for cell in cells[:: len(cells) // 64 + 1] if _may_be_date(cell)]
-    if len(few) < 0.3 * min(len(cells), 32) or not few:
+    cells = [cell for cell in few(column) if _may_be_date(cell)]
+    if len(cells) <= 0.3 * len(few(column)):
         return 0.0
-    for found in map(scan, (Column(pa.array(few)), column)):
+    for found in map(scan, (Column(pa.array(cells)), column)):
         share = 1 - min(found.misfits(order).sum() for order in ORDERS) / max(found.filled.sum(), 1)
         # A column of times with 45:10 in it holds durations or scores.
         if share < 0.3 or (share < 1 and np.all(found.dayless | ~found.filled)):
@@ -258,11 +157,8 @@ def date_share(column: Column) -> float:
 
 
 def _may_be_date(cell: str) -> bool:
-    return (
-        len(cell) < 50
-        and bool(re.search(r"\d", cell))
-        and not re.fullmatch(r"-?[\d,]*\.?\d*", cell)
-    )
+    is_number = re.fullmatch(r"-?[\d,]*\.?\d*", cell[:50])
+    return len(cell) < 50 and not is_number and any(map(str.isdigit, cell))
 
 
 def stand_for_dates(name: str, values: Array) -> bool:
@@ -289,7 +185,7 @@ def possible_orders(column: Column) -> list[str]:
     # With points the day comes first everywhere, and only dashes are used with the year first.
     if "dmy" in orders and np.any(found.dotted):
         return ["dmy"]
-    if len(orders) > 1 and "-" not in "".join(sample(column)[:1]).split(" ")[0]:
+    if len(orders) > 1 and "-" not in "".join(few(column)[:1]).split(" ")[0]:
         orders = [order for order in orders if order != "ymd"]
     return orders
 

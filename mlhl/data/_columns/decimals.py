@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from mlhl.data._cells import Column
-from mlhl.data._columns.numbers import DOUBTFUL, MARK_NAMES, MARKS, POINT, scan
+from mlhl.data._columns.number_syntax import DOUBTFUL, MARK_NAMES, MARKS, POINT
+from mlhl.data._columns.numbers import scan
 from mlhl.data._sheet import Sheet
 
 #: In place of a mark: the training data showed none. A point is then a decimal point, as programs

@@ -1,23 +1,23 @@
 """Deciding, once, how each column of the training data is read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
-from mlhl._typing import Table
+from mlhl._typing import Array, Table
 from mlhl.data._cells import Column
 from mlhl.data._columns.dates import SMALLEST_DATE, Date, possible_orders, stand_for_dates
 from mlhl.data._columns.decimals import decide_marks
+from mlhl.data._columns.identifiers import identifies_by_number, identifies_by_word
 from mlhl.data._columns.kinds import (
     Guess,
     Kind,
     has_fractions,
-    identifies_by_number,
-    identifies_by_word,
     infer_kind,
 )
 from mlhl.data._columns.labels import decide_labels, truth_values
@@ -95,16 +95,9 @@ def _kinds(sheet: Sheet, names: Sequence[str], chosen: Mapping[str, Kind]) -> di
     """Return each column's kind: the one that the user chose, or else the one that it shows."""
     unknown = [name for name in names if name not in chosen]
     guesses = sheet.each([name for name in unknown if name in sheet.columns], infer_kind)
-    if sheet.named and isinstance(sheet.matrix, np.ndarray) and sheet.n_rows:
-        large = (
-            sheet.names[j] for j in np.flatnonzero(~(sheet.matrix[0] < SMALLEST_DATE)).tolist()
-        )
-        days = [
-            n
-            for n in large
-            if n not in guesses and stand_for_dates(n, scan(sheet.column(n)).values)
-        ]
-        guesses |= dict.fromkeys(days, Guess("date"))
+    for name in _in_matrix(sheet, lambda first: ~(first < SMALLEST_DATE)):
+        if stand_for_dates(name, scan(sheet.column(name)).values):
+            guesses[name] = Guess("date")
     for name, (kind, rival) in guesses.items():
         if rival:
             sheet.notes.append(
@@ -113,6 +106,15 @@ def _kinds(sheet: Sheet, names: Sequence[str], chosen: Mapping[str, Kind]) -> di
             )
     found = {name: guess.kind for name, guess in guesses.items()} | dict(chosen)
     return {name: found.get(name, "number") for name in names}
+
+
+def _in_matrix(sheet: Sheet, test: Callable[[Array], Array]) -> list[str]:
+    """Return the named columns of a dense matrix that pass a test of its first row."""
+    if not (sheet.named and sheet.n_rows and isinstance(sheet.matrix, np.ndarray)):
+        return []
+    return [
+        name for name in compress(sheet.names, test(sheet.matrix[0])) if name not in sheet.columns
+    ]
 
 
 def _without_useless(sheet: Sheet, kinds: dict[str, Kind], spared: set[str]) -> dict[str, Kind]:
@@ -129,11 +131,8 @@ def _without_useless(sheet: Sheet, kinds: dict[str, Kind], spared: set[str]) -> 
             return "empty"
         return "identifiers" if sheet.named and identifies_by_number(name, found.values) else None
 
-    names = [name for name in kinds if name in sheet.columns]
-    if sheet.named and isinstance(sheet.matrix, np.ndarray):
-        whole = {sheet.names[j] for j in np.flatnonzero(~has_fractions(sheet.matrix[0])).tolist()}
-        names = [name for name in kinds if name in sheet.columns or name in whole]
-    faults = sheet.each([name for name in names if name not in spared], fault)
+    suspects = {*sheet.columns, *_in_matrix(sheet, lambda first: ~has_fractions(first))} - spared
+    faults = sheet.each([name for name in kinds if name in suspects], fault)
     if not (useful := {name: kind for name, kind in kinds.items() if not faults.get(name)}):
         # Words that differ in every row can only be told apart by their letters.
         return {name: "text" if kind == "category" else kind for name, kind in kinds.items()}
@@ -149,9 +148,8 @@ def _with_features(
     """Return a schema of labels with these features added, each with how it is read."""
     written = [name for name, kind in kinds.items() if kind == "number" and name in sheet.columns]
     decimal, own_marks = decide_marks(sheet, written, options.decimal)
-    orders = _date_orders(
-        sheet, [n for n, kind in kinds.items() if kind == "date"], options.date_order
-    )
+    dates = [name for name, kind in kinds.items() if kind == "date"]
+    orders = _date_orders(sheet, dates, options.date_order)
 
     def decide(name: str, column: Column) -> Reading:
         if kinds[name] == "date":
@@ -184,9 +182,7 @@ def _date_orders(sheet: Sheet, names: Sequence[str], given: str | None) -> dict[
     shown = {orders[0] for orders in possible.values() if len(orders) == 1}
 
     def order(orders: list[str]) -> str | None:
-        fitting = (
-            orders if len(orders) == 1 else [each for each in shown if each in orders or not orders]
-        )
+        fitting = orders if len(orders) == 1 else list(shown.intersection(orders or shown))
         return fitting[0] if len(fitting) == 1 else None
 
     return {name: order(orders) for name, orders in possible.items()}

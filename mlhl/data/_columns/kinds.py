@@ -1,4 +1,4 @@
-"""Telling the kinds of column apart, and identifiers from features."""
+"""Telling the kinds of column apart."""
 
 import re
 from collections import Counter
@@ -6,21 +6,20 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlhl._typing import Array
-from mlhl.data._cells import Column, distinct, mask, sample, strings
-from mlhl.data._columns import numbers, vectors
+from mlhl.data._cells import MIXED, Column, distinct, few, mask, sample, strings, verbatim
+from mlhl.data._columns import number_syntax, numbers, vectors
 from mlhl.data._columns.dates import date_share, stand_for_dates
+from mlhl.data._columns.identifiers import IDENTIFIER_NAME
 from mlhl.data._columns.lists import find_separator, split, written_list
 from mlhl.data._columns.texts import count_words
 
 Kind = Literal["number", "category", "text", "date", "vector", "list"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)|^index|^unnamed: 0)$|[a-z]I[dD]$")
 #: A hash, a UUID or an e-mail address.
 _KEY = re.compile(r"\{?(?=.*\d)[0-9a-fA-F-]{8,}\}?|[\w.+-]+@[\w-]+(\.[\w-]+)+")
 _HEAD_ROWS = 1000
@@ -49,14 +48,13 @@ def infer_kind(name: str, column: Column) -> Guess:
     if pa.types.is_temporal(kind):
         return Guess("number" if pa.types.is_duration(kind) else "date")
     if column.is_list:
-        is_numeric = Column(pa.nulls(0, kind.value_type)).is_numeric
+        is_numeric = Column(pa.nulls(0, kind.value_type)).is_numeric or kind.value_type == "bool"
         return Guess(_kind_of_lists(column) if is_numeric else "list")
     if column.is_numeric or pa.types.is_null(kind) or numbers.plain_floats(column) is not None:
         return Guess(_kind_of_digits(name, column))
-    cells = sample(column)
-    few = cells[:: len(cells) // 64 + 1]
-    if _are_written_lists(few):
-        numeric = _share(vectors.parse(cell.replace("...", "0")) is not None for cell in few)
+    cells = few(column)
+    if _are_written_lists(cells):
+        numeric = _share(vectors.parse(cell.replace("...", "0")) is not None for cell in cells)
         return Guess(_kind_of_lists(column) if numeric >= _NEARLY_ALL else "list")
 
     rival: Kind | None = None
@@ -66,7 +64,7 @@ def infer_kind(name: str, column: Column) -> Guess:
         if share == 1 or (share >= _NEARLY_ALL and _has_many_values(column)):
             return Guess(_kind_of_digits(name, column) if candidate == "number" else "date")
         rival = candidate if share > 0.5 and _has_many_values(column) else rival
-    if _are_vectors(few) and vectors.usual_length(column)[1] >= _NEARLY_ALL:
+    if _are_vectors(cells) and vectors.usual_length(column)[1] >= _NEARLY_ALL:
         return Guess("vector")
     return Guess(_kind_of_words(name, column), rival)
 
@@ -98,10 +96,10 @@ def _kind_of_digits(name: str, column: Column) -> Kind:
     values = numbers.scan(column).values
     if stand_for_dates(name, values):
         return "date"
-    if not column.is_text:
+    if not (column.is_text or column.cells.type == MIXED):
         return "number"
     # A measurement has no zero in front, as the codes 01067 and 038.9 have.
-    head = column.cells[:_HEAD_ROWS]
+    head = verbatim(Column(column.cells[:_HEAD_ROWS]))
     n_padded = np.count_nonzero(mask(pc.match_substring_regex(head, r"^0\d")))
     is_padded = n_padded >= max(0.05 * (len(head) - head.null_count), 1 + (len(head) > _ENOUGH))
     if not (is_padded or column.typed):
@@ -118,8 +116,13 @@ def _kind_of_digits(name: str, column: Column) -> Kind:
 
 def _are_written_lists(cells: Sequence[str]) -> bool:
     # R writes a list of one without its c().
-    by_r = any(cell.startswith('c("') for cell in cells)
-    return by_r or _share(written_list(cell) is not None for cell in cells) >= _NEARLY_ALL
+    if any(cell.startswith('c("') for cell in cells):
+        return True
+    # An accountant's (1,200.50) is a negative number.
+    amounts = [number_syntax.parse(cell) for cell in cells]
+    if all(amount and amount.marks != number_syntax.COMMA for amount in amounts):
+        return False
+    return _share(written_list(cell) is not None for cell in cells) >= _NEARLY_ALL
 
 
 def _kind_of_lists(column: Column) -> Kind:
@@ -145,7 +148,7 @@ def _kind_of_words(name: str, column: Column) -> Kind:
         return "text"
     if (words > 1).mean() > 0.5:
         return "text" if _is_varied(column) else "category"
-    is_string = _are_strings(cells) and not _IDENTIFIER_NAME.search(name) and _is_varied(column)
+    is_string = _are_strings(cells) and not IDENTIFIER_NAME.search(name) and _is_varied(column)
     return "text" if is_string else "category"
 
 
@@ -177,38 +180,7 @@ def _are_strings(cells: Sequence[str]) -> bool:
     has_marks = _share(bool(re.search(r"[()=#\[\]/]", cell)) for cell in cells) > 0.3
     if np.ptp(np.quantile(lengths, [0.1, 0.9])) > 2:
         return bool(lengths.mean() >= (5 if has_marks else 12))
-    return bool(
-        lengths.mean() >= 8
-        and (
-            has_marks
-            or len(set("".join(cells))) <= 6
-            or _share(c.isupper() and c.isalpha() for c in cells) > 0.9
-        )
+    is_sequence = (
+        len(set("".join(cells))) <= 6 or _share(c.isupper() and c.isalpha() for c in cells) > 0.9
     )
-
-
-def identifies_by_number(name: str, values: Array) -> bool:
-    """Tell whether numbers are row numbers or keys rather than measurements."""
-    is_named = bool(_IDENTIFIER_NAME.search(name))
-    for part in (values[:_HEAD_ROWS], values):  # The first rows rule out most columns.
-        filled = part[~np.isnan(part)]
-        if (filled != filled.round()).any():
-            return False
-        is_rising = (filled[1:] > filled[:-1]).all()
-        n_distinct = len(filled) if is_rising else len(pd.unique(filled))
-        if n_distinct < (0.5 if is_named else 1) * len(filled):
-            return False
-    if is_named:
-        return n_distinct > 0.9 * len(filled) and 2 * len(filled) > len(values)
-    # Measurements in so narrow a range would repeat.
-    return bool(n_distinct >= max(_ENOUGH, 0.9 * len(values)) and np.ptp(filled) < 2 * len(values))
-
-
-def identifies_by_word(name: str, column: Column) -> bool:
-    """Tell whether nearly every row has a category of its own."""
-    codes, values = distinct(column)
-    enough = len(column) >= _ENOUGH or bool(_IDENTIFIER_NAME.search(name))
-    if not enough or len(values) <= 0.5 * len(column):
-        return False
-    n_filled = len(column) - strings(column).null_count
-    return bool(np.count_nonzero(np.bincount(codes[codes >= 0])) > 0.9 * n_filled)
+    return bool(lengths.mean() >= 8 and (has_marks or is_sequence))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from mlhl._typing import Array
-from mlhl.data._cells import MISSING, CellError, Column, levels, once, sample, strings, tally
+from mlhl.data._cells import MISSING, CellError, Column, few, levels, once, sample, strings, tally
 from mlhl.data._columns import vectors
 from mlhl.data._columns.lists import SEPARATORS, find_separator, written_list
 from mlhl.data._columns.schema import Schema
@@ -90,15 +90,15 @@ def _bits(column: Column) -> Column | None:
     cells = sample(column) if column.is_text else []
     if len(set(map(len, cells))) != 1 or not all(re.fullmatch("[01]{3,}", cell) for cell in cells):
         return None
+    if all(cell.startswith("1") for cell in cells):  # These are classes such as 100 and 101.
+        return None
     return Column(pa.array([cell and " ".join(cell) for cell in strings(column).to_pylist()]))
 
 
 def _multi_hot_length(column: Column) -> int:
     """Return the length of a column's 0/1 vectors, or 0 if it holds tags."""
     column = _bits(column) or column
-    if column.is_declared or not all(
-        vectors.parse(cell) is not None for cell in sample(column)[:64]
-    ):
+    if column.is_declared or not all(vectors.parse(cell) is not None for cell in few(column)):
         return 0
     values = vectors.scan(column).values
     length, share = vectors.usual_length(column)

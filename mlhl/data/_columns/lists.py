@@ -21,7 +21,7 @@ _QUOTED = r"""[bu]?(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 _ITEM = re.compile(rf"\s*(?:({_QUOTED})(?=[\s,]|$)|([^,]*))\s*,?", re.DOTALL)
 #: Python's, NumPy's, JSON's, PostgreSQL's, R's and Spark's ways to enclose a list.
 _ENCLOSED = re.compile(
-    r"""\[(?P<square>.*)\] | \{(?P<curly>.*)\} | \((?P<round>|\s*u?['"].*|[^()]*,[^()]*)\)
+    r"""\[(?P<square>.*)\] | \{(?P<curly>.*)\} | \((?P<round>|\s*u?['"].*|[^(),]*+,[^()]*+)\)
     | (?:array|tensor|frozenset)\([\[{](?P<wrapped>.*)[\]}](?:,\s*dtype=.*)?\)
     | (?:c|list|set|List|WrappedArray|ArraySeq)\((?P<call>.*)\)
     | (?:character|integer|numeric|logical)\(0\)(?P<none>)""",
@@ -38,6 +38,8 @@ def written_list(cell: str) -> list[str] | None:
     >>> written_list("['Food, Drink' 'Art']"), written_list('{a,"b c",NULL}'), written_list("a,b")
     (['Food, Drink', 'Art'], ['a', 'b c', ''], None)
     """
+    if not cell.endswith((")", "]", "}", ">")):
+        return None
     if re.fullmatch(r"(<[^<>]+>)+", cell) and cell not in MISSING:
         return cell[1:-1].split("><")
     if not (enclosed := _ENCLOSED.fullmatch(cell)):
@@ -99,6 +101,8 @@ def find_separator(cells: Sequence[str]) -> str | None:
     rivals = [
         mark for mark in SEPARATORS[: SEPARATORS.index(commonest) + 1] if 20 * uses[mark] >= most
     ]
+    if len(rivals) == 1:
+        return commonest
     return min(rivals, key=lambda mark: len({i for cell in bare for i in split(cell, mark)}))
 
 

@@ -1,8 +1,8 @@
 """Finding a schema's columns in another table: by name, or else by position."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from mlhl.data._cells import Column
@@ -31,8 +31,13 @@ def request_for(schema: Schema | None, encoding: str | None, header: bool | None
 def align(sheet: Sheet, schema: Schema) -> Sheet:
     """Return the sheet with every feature under the schema's name for it, or raise."""
     wanted = schema.feature_names
+    if sheet.named and not schema.named and all(name[1:] in sheet.positions for name in wanted):
+        # pandas calls the columns of a file without a header 0, 1, ...
+        return sheet.renamed({name[1:]: name for name in wanted})
     if not sheet.named or not (schema.named or sheet.positions.keys() >= set(wanted)):
         return _by_position(sheet, schema)
+    if not sheet.names and not sheet.n_rows:  # No records, and so no keys.
+        return replace(sheet, names=wanted, matrix=np.empty((0, len(wanted))))
     if not (absent := [name for name in wanted if name not in sheet.positions]):
         return sheet
     known = {*wanted, *schema.other_columns}
@@ -62,21 +67,17 @@ def _layouts(schema: Schema) -> list[list[str]]:
 def _by_position(sheet: Sheet, schema: Schema) -> Sheet:
     labels = set(sheet.labels)
     names = [name for name in sheet.names if name not in labels]
-    choices: list[Sequence[str]] = [schema.feature_names]
-    if (
-        schema.other_columns
-        and not labels
-        and not (sheet.named or (schema.named and not sheet.form))
-    ):
-        choices = list(_layouts(schema))
+    # An array for a model with names has the features alone, and so has a file with other names.
+    if schema.other_columns and not labels and not sheet.named and (sheet.form or not schema.named):
+        choices = _layouts(schema)
         if not schema.named and len(names) > len(choices[1]):
             return sheet  # Its columns have the made-up names of the training file's, and more.
+    else:
+        choices = [list(schema.feature_names)]
     for choice in choices:
         if len(choice) == len(names):
             return (
-                sheet
-                if tuple(choice) == tuple(names)
-                else sheet.renamed(dict(zip(names, choice, strict=True)))
+                sheet if choice == names else sheet.renamed(dict(zip(names, choice, strict=True)))
             )
     raise InputError(
         f"{sheet.source} has {len(names)} features, but Encoder is expecting "

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from mlhl._typing import Array, Table
@@ -55,7 +54,10 @@ def copied_labels(features: Features, Y: Array, schema: Schema) -> list[str]:
     labels = {changes[j].tobytes(): schema.label_names[j] for j in telling.tolist()}
     columns = chain(
         zip([schema.floats[j] for j in likely], _columns(numbers[:, likely]), strict=True),
-        ((name, pd.factorize(np.array(values))[0][codes]) for name, (codes, values) in two_valued),
+        (
+            (n, np.array(list(map(values.index, values)))[codes])
+            for n, (codes, values) in two_valued
+        ),
     )
     copies = [
         f"{name!r} copies {label!r}"

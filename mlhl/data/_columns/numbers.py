@@ -1,7 +1,6 @@
-"""Numbers as people and spreadsheets write them, with units and bounds."""
+"""Columns of numbers, which may have units and bounds."""
 
 import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -15,83 +14,29 @@ from mlhl.data._cells import (
     MIXED,
     Column,
     as_text,
+    few,
     levels,
     mask,
     once,
-    sample,
     strings,
     to_floats,
 )
-
-#: Bits that say which mark a cell has if it is a decimal mark, and whether it may as well
-#: separate thousands, as in 1.250.
-POINT, COMMA, DOUBTFUL = 1, 2, 4
-MARKS = {".": POINT, ",": COMMA}
-MARK_NAMES = {".": "point", ",": "comma"}
-
-_MONEY = r"(?:[A-Z]{0,2}[$€£¥₹₽₩₺₪]|USD|EUR|GBP|CHF|JPY)"
-_CELL = re.compile(
-    rf"""(?P<bound>[<>]=?|[≤≥~≈])?\s*(?P<open>\()?(?P<sign>[-+])?
-    (?:(?P<money>{_MONEY})\s*(?P<inner_sign>-)?)?
-    (?P<digits>[.,]?\d++(?:[.,'’ ]\d++)*+[.,]?)(?P<exponent>[eE][+-]?\d+)?\s*
-    (?P<unit>%|{_MONEY}|(?:[^\W\d_]|[°/])[\w°/^]{{0,15}}(?:\ [^\W\d_]{{1,8}})?)?\.?
-    (?P<tail>[-+])?(?(open)\))""",
-    re.VERBOSE,
+from mlhl.data._columns.number_syntax import (
+    COMMA,
+    DOUBTFUL,
+    IN_DOUBT,
+    MARK_NAMES,
+    MARKS,
+    POINT,
+    Written,
+    is_money,
+    parse,
 )
-_IN_DOUBT = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
-_BOUNDS = {"<=": "<", "≤": "<", ">=": ">", "≥": ">", "≈": "~"}
+
 #: These scale a number, so one without them is not in the same unit.
 _MULTIPLIERS = frozenset({"k", "K", "M", "B", "bn", "mn", "million", "billion"})
 _MOST_UNITS = 8
 _TRIAL_ROWS = 1000
-
-
-def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
-    three = rf"[{thousands}'’ ]\d{{3}}"
-    indian = rf"[1-9]\d?([{thousands}]\d\d)+{three}"
-    grouped = rf"[1-9]\d{{0,2}}({three})+|{indian}"
-    return re.compile(rf"(\d+|{grouped})([{decimal}]\d*)?|[{decimal}]\d+")
-
-
-_WITH_POINT, _WITH_COMMA = _grammar(".", ","), _grammar(",", ".")
-
-
-class Written(NamedTuple):
-    """A number as it was written. A doubtful mark is taken as a decimal mark."""
-
-    value: float
-    marks: int = 0
-    unit: str = ""
-    bound: str = ""
-
-
-def parse(cell: str) -> Written | None:
-    """Return what a trimmed cell says, or None if it is no number.
-
-    >>> parse("<1.250,5 mg")
-    Written(value=1250.5, marks=2, unit='mg', bound='<')
-    """
-    # NFKC turns full-width digits and no-break spaces into plain ones, but also 10² into 102.
-    if not cell.isascii() and not re.search(r"\d[²³¹⁰-⁹]", cell):
-        cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
-    if not (found := _CELL.fullmatch(cell)):
-        return None
-    digits, unit, tail = found["digits"], found["unit"] or "", found["tail"]
-    point, comma = _WITH_POINT.fullmatch(digits), _WITH_COMMA.fullmatch(digits)
-    if not (point or comma) or (tail == "-" and len(digits) == 1):  # "2-" is a grade.
-        return None
-    if point and comma:
-        marks = POINT | DOUBTFUL if "." in digits else COMMA | DOUBTFUL if "," in digits else 0
-    else:
-        marks = POINT if point else COMMA
-    plain = re.sub(r"[.'’ ]" if marks & COMMA else r"[,'’ ]", "", digits).replace(",", ".")
-    value = float(plain + (found["exponent"] or ""))
-    if found["open"] or "-" in (found["sign"], found["inner_sign"], tail):
-        value = -value
-    if unit == "%":
-        value, unit = value / 100, ""
-    bound = ">" if tail == "+" else _BOUNDS.get(found["bound"], found["bound"] or "")
-    return Written(value, marks, (found["money"] or "") + unit, bound)
 
 
 @dataclass(frozen=True)
@@ -116,7 +61,7 @@ class Scan:
         if self.plain is None:
             return np.zeros(1, np.int8) if self.known_marks is None else self.known_marks
         marked = mask(pc.match_substring(self.plain, self.mark))
-        doubtful = marked.any() and mask(pc.match_substring_regex(self.plain, _IN_DOUBT))
+        doubtful = marked.any() and mask(pc.match_substring_regex(self.plain, IN_DOUBT))
         return np.asarray(marked * MARKS[self.mark or "."] + doubtful * DOUBTFUL)
 
     def with_mark(self, decimal: str) -> Array:
@@ -205,11 +150,8 @@ def _scan_mixed(column: Column) -> Scan:
 
 def numeric_share(column: Column) -> float:
     """Return the share of the filled cells that are numbers, in a few units at most."""
-    cells = sample(column)
-    if (
-        cells
-        and np.mean([parse(cell) is not None for cell in cells[:: len(cells) // 64 + 1]]) < 0.3
-    ):
+    cells = few(column)
+    if sum(parse(cell) is not None for cell in cells) < 0.3 * len(cells):
         return 0.0
     found = scan(column)
     if found.wrong is None:
@@ -268,7 +210,7 @@ class Number:
             return cls()
         counts = _unit_counts(found)
         if 2 * counts[""] > counts.total():  # A letter after one number of many is a slip.
-            counts = Counter({u: n for u, n in counts.items() if n > 1 or _is_money(u)})
+            counts = Counter({u: n for u, n in counts.items() if n > 1 or is_money(u)})
         units = [unit for unit, _ in counts.most_common()]
         if len(named := set(filter(None, units))) <= 1 and not named & _MULTIPLIERS:
             units = list(named)
@@ -308,7 +250,7 @@ class Number:
         written = [""] * len(found.values) if found.units is None else found.units.tolist()
         # A currency sign says nothing new about a column that was trained without one.
         known = {
-            unit: places.get(_unit_key(unit), 0 if _is_money(unit) and not self.units else -2)
+            unit: places.get(_unit_key(unit), 0 if is_money(unit) and not self.units else -2)
             for unit in set(written)
         }
         return np.where(np.isnan(found.values), -1, [known[unit] for unit in written]).astype(int)
@@ -316,19 +258,14 @@ class Number:
     def spell(self, measures: Measures) -> list[str]:
         """Return measures as text that reads the same under either decimal mark."""
         units = [*(self.units or [""]), ""]
-        numbers = (re.sub(_IN_DOUBT, r"\g<0>0", as_text(v)) for v in measures.values.tolist())
+        numbers = (re.sub(IN_DOUBT, r"\g<0>0", as_text(v)) for v in measures.values.tolist())
         rows = zip(measures.bounds, numbers, measures.units.tolist(), strict=True)
         return [f"{bound}{number} {units[j]}".strip() for bound, number, j in rows]
 
     def describe(self) -> str:
         """Return what was decided, in words."""
-        facts = (
-            [f"in {' or '.join(unit or 'no unit' for unit in self.units)}"] if self.units else []
-        )
+        units = " or ".join(unit or "no unit" for unit in self.units)
+        facts = [f"in {units}"] if units else []
         facts += [f"some marked {' or '.join(self.bounds)}"] if self.bounds else []
         facts += [f"decimal {MARK_NAMES[self.decimal]}"] if self.decimal else []
         return ", ".join(facts)
-
-
-def _is_money(unit: str) -> bool:
-    return bool(re.fullmatch(_MONEY, unit))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from mlhl.data._columns.dates import ORDERS
+from mlhl.data._columns.date_syntax import ORDERS
 from mlhl.data._columns.kinds import KINDS, Kind
 from mlhl.data._sheet import Columns, Sheet
 from mlhl.errors import InputError, check_choice

@@ -119,6 +119,16 @@ class Schema:
         """The other features."""
         return [name for name in self.feature_names if name not in self.rich]
 
+    @property
+    def n_values(self) -> int:
+        """How many categories and listed names the features have in all."""
+        return sum(len(self.values_of(name) or ()) for name in self.rich)
+
+    def values_of(self, name: str) -> tuple[str, ...] | None:
+        """Return a feature's categories or listed names in training, if it has any."""
+        reading = self.rich.get(name)
+        return reading.values if isinstance(reading, Category | Tags) else None
+
     def number(self, name: str) -> Number:
         """Return the reading of a feature that is a number."""
         reading = self.readings.get(name)

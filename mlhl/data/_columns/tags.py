@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from mlhl._typing import Array
-from mlhl.data._cells import MISSING, Column, levels, tally
+from mlhl.data._cells import MISSING, Column, levels, once, tally
 from mlhl.data._columns.lists import SEPARATORS, find_separator, item_lists
 from mlhl.data._columns.spellings import Lookup, distinct_spellings, tidy, word_key
 
@@ -90,11 +90,12 @@ class Tags:
 
     def _values(self, item: str) -> list[str]:
         """Return an item's value, or its values if it is known ones with another separator."""
-        for pieces in ([item], re.split(f" ?[{SEPARATORS}] ?", item.strip(SEPARATORS))):
-            places = list(map(self._lookup.find, pieces))
-            if None not in places:
-                return [self.values[place] for place in places if place is not None]
-        return [item]
+        if (place := self._lookup.find(item)) is not None:
+            return [self.values[place]]
+        places = list(
+            map(self._lookup.find, re.split(f" ?[{SEPARATORS}] ?", item.strip(SEPARATORS)))
+        )
+        return [item] if None in places else [self.values[j] for j in places if j is not None]
 
     def describe(self) -> str:
         """Return what was decided, in words."""
@@ -102,6 +103,7 @@ class Tags:
         return f"{len(self.values):,} value{'s' * (len(self.values) != 1)}{cut}"
 
 
+@once
 def _tidy_lists(column: Column, separator: str | None) -> tuple[Array, list[list[str]]]:
     codes, lists = item_lists(column, separator)
     if any("..." in items[1:-1] and len(items) == 7 for items in lists):

@@ -2,9 +2,10 @@
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from mlhl.data._cells import as_text, from_objects
+from mlhl.data._cells import as_text
 from mlhl.data._files.contents import Contents, as_file, check_archive
 from mlhl.data._files.grid import HEAD_ROWS, find_header, to_sheet
+from mlhl.data._files.objects import from_objects
 from mlhl.data._files.request import Request
 from mlhl.data._sheet import Sheet
 from mlhl.errors import InputError

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -66,9 +66,12 @@ def find_header(rows: Sequence[list[str]], source: str, request: Request) -> Hea
     is_data = _is_data(rows[first], request) if request.header is None else not request.header
     if is_data and (filled[first] > 1 or request.header is False or request.headerless):
         return Header(0, rows[first], named=False)
-    # A title fills few cells of its row; the header fills most.
-    usual = np.median([n for n in filled if n > 1] or 1)
-    start = next(i for i, n in enumerate(filled) if n > usual / 2)
+    # A title fills few cells of its row. The header fills most, or all but that of pandas' index.
+    usual = float(np.median([n for n in filled if n > 1] or 1))
+    indexed = [not row[0] and bool(below[0]) for row, below in pairwise([*rows, [""]])]
+    start = next(
+        i for i, n in enumerate(filled) if n > usual / 2 or (indexed[i] and n == usual - 1 > 0)
+    )
     return Header(start, rows[start], request.header or not _is_data(rows[start], request))
 
 

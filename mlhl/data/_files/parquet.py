@@ -22,7 +22,7 @@ def read_parquet(file: Contents | Path, source: str, request: Request) -> Iterat
     try:
         dataset = _open(file, source)
         check_limit(source, "columns", len(dataset.schema))
-        if request.streaming:
+        if request.streaming and dataset.count_rows():
             parts = dataset.to_batches(
                 batch_size=_BATCH_ROWS, batch_readahead=1, fragment_readahead=1
             )

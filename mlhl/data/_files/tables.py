@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import pyarrow as pa
 from scipy import sparse
 
 from mlhl._typing import Table
-from mlhl.data._cells import MIXED, Column, as_text, from_objects, joined
+from mlhl.data._cells import MIXED, Column, as_text, joined
+from mlhl.data._files.objects import from_objects
 from mlhl.data._limits import check_limit
 from mlhl.data._sheet import Sheet, made_up_names
 from mlhl.errors import InputError
@@ -34,10 +36,15 @@ def in_memory(X: Table) -> Sheet:
                 "it to a pandas data frame."
             )
         return from_arrow(pa.table(X), "X")
+    if (
+        isinstance(X, list)
+        and X
+        and isinstance(X[0], list | tuple)
+        and not all(isinstance(cell, Real) for cell in X[0])
+    ):
+        return _from_pandas(pd.DataFrame(X, dtype=object))  # NumPy would give all cells one type.
     if not sparse.issparse(X):
-        # As one type, the numbers in a list of rows would become strings like their neighbours.
-        matrix = np.asarray(X)
-        X = np.array(X, dtype=object) if matrix.dtype.kind == "U" else matrix
+        X = np.asarray(X)
     if X.ndim != 2:
         raise InputError(
             f"X must have shape (n_samples, n_features); got {X.shape}. "
@@ -126,6 +133,8 @@ def _flattened(name: str, cells: Any, source: str) -> Iterator[tuple[str, Any]]:
             yield from ((f"{name}.{key}", part.cells) for key, part in inner.columns.items())
         else:
             yield name, from_objects(cells)
+    elif isinstance(cells.type, pa.MapType | pa.BaseExtensionType):
+        yield name, from_objects(cells.to_pylist())
     elif pa.types.is_struct(cells.type) and cells.type != MIXED:
         for field, part in zip(cells.type, cells.flatten(), strict=True):
             yield from _flattened(f"{name}.{field.name}", part, source)

@@ -14,11 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlhl._typing import Array, Table
 from mlhl.data._cells import tally
-from mlhl.data._columns.categories import MANY_VALUES, Category, Coded
+from mlhl.data._columns.categories import MANY_VALUES, Coded
 from mlhl.data._columns.conform import Features
 from mlhl.data._columns.matching import align
 from mlhl.data._columns.schema import Schema
-from mlhl.data._columns.tags import Listed, Tags
+from mlhl.data._columns.tags import Listed
 from mlhl.data._files.tables import in_memory
 from mlhl.data._preprocessing.parts import Parts
 from mlhl.errors import InputError
@@ -89,7 +89,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.n_features_in_ = len(schema.feature_names)
         parts = Parts.of(Features.read(align(sheet, schema), schema), schema)
         # The schema settles this, and not the rows, so that it is the same in every fold.
-        sizes = (len(_known(schema, name) or ()) for name in parts.categories)
+        sizes = (len(schema.values_of(name) or ()) for name in parts.categories)
         self.sparse_ = bool(parts.texts) or max(sizes, default=0) > MANY_VALUES
         self._fit_numbers(parts)
         self._fit_categories(parts)
@@ -136,7 +136,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.categories_: dict[str, dict[str, int]] = {}
         self.others_: dict[str, str] = {}
         for name, column in parts.categories.items():
-            seen = _by_frequency(column, _known(self.schema_, name))
+            seen = _by_frequency(column, self.schema_.values_of(name))
             if isinstance(column, Coded) and len(seen) <= 2:
                 self.others_ |= {name: seen[0]} if len(seen) == 2 else {}
                 seen = seen[1:]
@@ -202,12 +202,6 @@ class Encoder(TransformerMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.input_tags.string = True
         return tags
-
-
-def _known(schema: Schema, name: str) -> tuple[str, ...] | None:
-    """Return the values that a schema lists for a column, if it lists any."""
-    reading = schema.rich.get(name)
-    return reading.values if isinstance(reading, Category | Tags) else None
 
 
 def _by_frequency(column: Coded | Listed, known: tuple[str, ...] | None) -> list[str]:
