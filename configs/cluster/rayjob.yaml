@@ -22,7 +22,7 @@ spec:
         spec:
           containers:
             - name: head
-              image: registry.example.com/mlhl:0.2.1
+              image: registry.example.com/mlhl:0.3.0
               env:
                 - name: MLFLOW_TRACKING_URI
                   valueFrom:
@@ -44,6 +44,6 @@ spec:
           spec:
             containers:
               - name: worker
-                image: registry.example.com/mlhl:0.2.1
+                image: registry.example.com/mlhl:0.3.0
                 resources:
                   limits: {cpu: "8", memory: 16Gi}

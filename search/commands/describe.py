@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 RARE = 5
 #: Longer lists of labels are cut.
 LISTED = 60
+#: Of the columns that took any decision, no more are shown.
+MOST_COLUMNS = 500
 #: Longer examples are cut.
 EXAMPLE = 28
 
@@ -83,7 +85,7 @@ def _columns(data: "Dataset") -> list[str]:
     from scipy import sparse
 
     schema = data.schema
-    shown = {*schema.rich, *schema.readings, *schema.floats[:LISTED]}
+    shown = {*[*schema.rich, *schema.readings][:MOST_COLUMNS], *schema.floats[:LISTED]}
     head = data.X[:20].toarray() if sparse.issparse(data.X) else data.X[:20]
     rows = [("Column", "Kind", "Example", "Read as", "")]
     for j, (name, kind) in enumerate(zip(schema.feature_names, schema.kinds, strict=True)):
@@ -97,7 +99,7 @@ def _columns(data: "Dataset") -> list[str]:
             rows.append((name, kind, _cut(written[row]), _cut(read[row]), reading.describe()))
     lines = _aligned([tuple(map(_printable, row)) for row in rows])
     if n_more := len(schema.feature_names) - len(shown):
-        lines.append(f"  and {n_more:,} more numbers")
+        lines.append(f"  and {n_more:,} more")
     if schema.decimal == ",":
         lines.append("  The decimal mark is a comma.")
     return lines

@@ -99,6 +99,12 @@ def test_a_test_file_has_the_tags_of_training(read):
     assert "'1.10'" in test.notes[0]
 
 
+def test_a_separator_that_training_did_not_show(read):
+    schema = read("['a', 'b']", "['a']").schema
+    test = read("a, new", "b|a", "['a, new']", schema=schema)
+    assert tags_of(test) == [{"a"}, {"a", "b"}, set()]
+
+
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_a_vector_of_flags(suffix, cases):
     data = load_dataset(cases / f"multi-hot.{suffix}", labels="labels")

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -12,7 +13,7 @@ from scipy import sparse
 
 from mlhl._typing import Array
 from mlhl.data._cells import MISSING, Column, levels, once, tally
-from mlhl.data._columns.lists import SEPARATORS, find_separator, item_lists
+from mlhl.data._columns.lists import SEPARATORS, find_separator, item_lists, written_list
 from mlhl.data._columns.spellings import Lookup, distinct_spellings, tidy, word_key
 
 
@@ -58,8 +59,9 @@ class Tags:
         weights = tally(codes, len(lists)).tolist()
         counts: Counter[str] = Counter()
         beside: defaultdict[str, set[str]] = defaultdict(set)
-        for items, weight, alone in zip(lists, weights, _stand_alone(column, lists), strict=True):
-            if alone or not (weight or column.is_declared):
+        for items, weight, cell in zip(lists, weights, _cells(column, lists), strict=True):
+            # A cell that only says NA or the like is empty, unless another has that beside a tag.
+            if not column.is_declared and (cell in MISSING or not weight):
                 continue
             for item in items:
                 counts[item] += weight
@@ -74,28 +76,32 @@ class Tags:
     def _lookup(self) -> Lookup:
         return Lookup(self.values, word_key, _whole_key)
 
+    @cached_property
+    def _other_separators(self) -> str:
+        in_values = set("".join(self.values))
+        return "".join(mark for mark in SEPARATORS if mark not in in_values)
+
     def read(self, column: Column) -> Listed:
         """Return the values that each cell lists. An unseen one keeps its own spelling."""
         codes, lists = _tidy_lists(column, self.separator)
-        meanings = {item: self._values(item) for item in set(chain.from_iterable(lists))}
-        return Listed(
-            codes,
-            [
-                []
-                if alone and self._lookup.exact(items[0]) is None
-                else list(dict.fromkeys(value for item in items for value in meanings[item]))
-                for items, alone in zip(lists, _stand_alone(column, lists), strict=True)
-            ],
-        )
+        return Listed(codes, list(map(self._values, lists, _cells(column, lists))))
 
-    def _values(self, item: str) -> list[str]:
-        """Return an item's value, or its values if it is known ones with another separator."""
-        if (place := self._lookup.find(item)) is not None:
-            return [self.values[place]]
-        places = list(
-            map(self._lookup.find, re.split(f" ?[{SEPARATORS}] ?", item.strip(SEPARATORS)))
+    def _values(self, items: list[str], cell: str | None) -> list[str]:
+        """Return the values of one cell's items."""
+        if cell in MISSING and self._lookup.exact(cell or "") is None:
+            return []
+        places = list(map(self._lookup.find, items))
+        if None in places and cell and self._other_separators and written_list(cell) is None:
+            # Known values may be joined by a mark that the training data did not use.
+            parts = (re.split(f"[{self._other_separators}]", item) for item in items)
+            pieces = list(filter(None, map(str.strip, chain.from_iterable(parts))))
+            found = list(map(self._lookup.find, pieces))
+            if len(found) - found.count(None) > len(places) - places.count(None):
+                items, places = pieces, found
+        values = (
+            item if j is None else self.values[j] for item, j in zip(items, places, strict=True)
         )
-        return [item] if None in places else [self.values[j] for j in places if j is not None]
+        return list(dict.fromkeys(values))
 
     def describe(self) -> str:
         """Return what was decided, in words."""
@@ -112,11 +118,6 @@ def _tidy_lists(column: Column, separator: str | None) -> tuple[Array, list[list
     return codes, [list(dict.fromkeys(map(tidy, filter(None, items)))) for items in lists]
 
 
-def _stand_alone(column: Column, lists: list[list[str]]) -> list[bool]:
-    """Tell which of a column's lists come from a cell that only says NA, null or the like."""
-    if column.is_list or column.is_declared:
-        return [False] * len(lists)
-    return [
-        bool(items) and cell in MISSING
-        for cell, items in zip(levels(column)[1], lists, strict=True)
-    ]
+def _cells(column: Column, lists: list[list[str]]) -> Sequence[str | None]:
+    """Return the text that each of a column's lists was cut from, or None if it was stored."""
+    return [None] * len(lists) if column.is_list else levels(column)[1]

@@ -106,7 +106,8 @@ def has_literal_quotes(contents: Contents, start: int, width: int) -> bool:
 
 def find_delimiter(head: list[str], request: Request, *, tabs_first: bool) -> str:
     """Return the delimiter of a file, given its first lines and whether it is named as TSV."""
-    alone = "\t" if tabs_first else NO_DELIMITER
+    expects_tabs = tabs_first or request.delimiter == "\t"
+    alone = "\t" if expects_tabs else NO_DELIMITER
     tables = {mark: rows_of(head, Dialect(mark)) for mark in _DELIMITERS}
     if request.header is not False:
         for mark, rows in {alone: rows_of(head, Dialect(alone)), **tables}.items():
@@ -114,11 +115,11 @@ def find_delimiter(head: list[str], request: Request, *, tabs_first: bool) -> st
                 return mark
     cuts = {mark: _regularity(rows) for mark, rows in tables.items()}
     cuts["\t"] = max(cuts["\t"], _regularity(rows_of(head, Dialect("\t", quoted=False))))
-    if 2 * cuts["\t"].rows > len(tables["\t"]) and (tabs_first or request.delimiter == "\t"):
+    if 2 * cuts["\t"].rows > len(tables["\t"]) and expects_tabs:
         return "\t"
     if request.headerless and 1 in request.widths:
         # The file may hold the one text alone, so only the training file's delimiter can cut it.
-        mark = request.delimiter if request.delimiter in cuts and not tabs_first else "\t"
+        mark = request.delimiter if request.delimiter in cuts and not expects_tabs else "\t"
         return mark if cuts[mark].rows and cuts[mark].width in request.widths else alone
     if cuts[";"].rows >= cuts[","].rows and not re.search(r"\D,|,\D", "".join(head)):
         del cuts[","]  # Each comma is a decimal mark.

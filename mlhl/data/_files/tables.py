@@ -25,8 +25,10 @@ def in_memory(X: Table) -> Sheet:
     if isinstance(X, pd.DataFrame):
         return _from_pandas(X)
     if isinstance(X, Mapping) and not sparse.issparse(X):
-        columns = [np.ndim(cells) if not isinstance(cells, list) else 1 for cells in X.values()]
-        return _from_pandas(pd.DataFrame(X)) if all(columns) else from_records([X], "X")
+        # Columns of one length are a table, and anything else is one record.
+        lengths = {len(v) if isinstance(v, list) or np.ndim(v) else None for v in X.values()}
+        is_table = len(lengths) == 1 and None not in lengths
+        return _from_pandas(pd.DataFrame(X)) if is_table else from_records([X], "X")
     if isinstance(X, list) and X and isinstance(X[0], Mapping):
         return from_records(X, "X")
     if is_foreign_frame(X):
