@@ -49,7 +49,7 @@ def read_rows(
 
 
 def read_csv_text(text: str, schema: Schema) -> Table:
-    """Return the features of delimited text with a header, read as a file of it would be for prediction."""
+    """Return the features of delimited text with a header, read as `read_rows` reads a file."""
     request = replace(request_for(schema, None, header=True), streaming=True)
     sheets = read_text(text.encode(), Path("request.csv"), request)
     return reduce(stack_rows, (X for X, _ in _chunks(sheets, schema, (), len(text) + 1)))

@@ -5,8 +5,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self, TypeVar
 
 import numpy as np
@@ -79,15 +80,16 @@ class Sheet:
         return self.matrix[:, index] if sparse.issparse(self.matrix) else self.matrix.take(index, 1)
 
     def each(self, names: Iterable[str], read: Callable[[str, Column], T]) -> dict[str, T]:
-        """Return ``read(name, column)`` for each name. A `CellError` gets its file and place."""
+        """Return ``read(name, column)`` for each name, with errors as in `one`."""
+        pairs = in_threads(lambda n: (n, self.one(n, partial(read, n))), names, self.n_rows)
+        return dict(pairs)
 
-        def one(name: str) -> tuple[str, T]:
-            try:
-                return name, read(name, self.column(name))
-            except CellError as error:
-                raise self.error(error.row, name, str(error)) from None
-
-        return dict(in_threads(one, names, self.n_rows))
+    def one(self, name: str, read: Callable[[Column], T]) -> T:
+        """Return ``read(column)``. A `CellError` gets its file, row and column."""
+        try:
+            return read(self.column(name))
+        except CellError as error:
+            raise self.error(error.row, name, str(error)) from None
 
     def take(self, rows: slice | Array) -> Self:
         """Return some of the rows, which keep their numbers."""
@@ -122,10 +124,8 @@ class Sheet:
         if missing := [name for name in wanted if name not in self.positions]:
             more = f" ({len(missing) - 1} more are missing too)" if len(missing) > 1 else ""
             spare = [name for name in self.names if name not in wanted]
-            hint = suggest(missing[0], spare) if spare else "Add it; its cells may be empty."
-            raise InputError(
-                f"{self.source} has no column {missing[0]!r}{more}. {self.advice or hint}"
-            )
+            hint = self._hint(missing[0], spare) if spare else "Add it; its cells may be empty."
+            raise InputError(f"{self.source} has no column {missing[0]!r}{more}. {hint}")
 
     def match(self, patterns: Columns) -> list[str]:
         """Return the columns that names or globs pick, in the order in which they are given."""
@@ -138,8 +138,8 @@ class Sheet:
             elif len(alike := [n for n in self.names if name_key(n) == name_key(pattern)]) == 1:
                 picked += alike
             else:
-                hint = self.advice or suggest(pattern, self.names)
-                if not self.advice and self.form == "grid" and re.fullmatch(r"x\d+", pattern):
+                hint = self._hint(pattern, self.names)
+                if hint != self.advice and self.form == "grid" and re.fullmatch(r"x\d+", pattern):
                     hint += " If the first row is data, pass --no-header."
                 raise InputError(f"{self.source} has no column {pattern!r}. {hint}")
         return list(dict.fromkeys(picked))
@@ -158,6 +158,11 @@ class Sheet:
                 found.append(pattern)
                 start = end
         return list(filter(None, found))
+
+    def _hint(self, name: str, names: Sequence[str]) -> str:
+        """Return the nearest of ``names``, but do not list what may be a row of data."""
+        is_unrelated = self.advice and not get_close_matches(name, names, n=1)
+        return self.advice if is_unrelated else suggest(name, names)
 
     def error(self, row: int, name: str, problem: str) -> InputError:
         """Return the error for one cell."""

@@ -118,3 +118,15 @@ def test_a_tsv_may_mix_quoted_cells_and_inches(save):
 def test_a_header_with_pandas_index_is_no_title(save):
     data = load_dataset(save(",y\n0,1\n1,0\n"), labels="y")
     assert (data.feature_names, data.Y.tolist()) == (["Unnamed: 0"], [[1], [0]])
+
+
+def test_lines_inside_a_cell_do_not_choose_the_delimiter(save):
+    texts = ["\n".join(f"step {i}\tfailed" for i in range(30 + n)) for n in range(6)]
+    frame = pd.DataFrame({"n": 0.5, "log": texts, "y": 1})
+    assert load_dataset(save(frame), labels="y").X["log"].tolist() == texts
+
+
+def test_a_first_row_with_gaps_is_no_title(save):
+    schema = load_dataset(save("a,b,c,y\n1,2,3,0\n"), labels="y").schema
+    ((X, _),) = read_rows(save("7,,\n1,2,3\n4,5,6\n"), schema)
+    assert X[:, 0].tolist() == [7, 1, 4]

@@ -211,8 +211,9 @@ def test_json(layout, save):
         ('{"x": 1, "y": 0}\n\n{"x": 2, "y": 0}\n{"x": 2, "y": 7}', "row 4, column 'y'"),
         ('{"x": "\\ud800", "y": 0}', "half of a character"),
         ("[" * 100_000, "not JSON"),
+        ('{"y":' * 700 + "1" + "}" * 700, "nested too deeply"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_mistakes_in_json_are_named(text, message, save):
     with pytest.raises(InputError, match=message):

@@ -1,4 +1,4 @@
-"""Store a model in today's format, for later releases to open: ``python store_model.py``.
+"""Store models in today's format, for later releases to open: ``python store_model.py``.
 
 Run it when the format version rises. A folder that a release has shipped with never changes.
 """
@@ -9,16 +9,18 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
 
-from mlhl import BlendClassifier, HighLevelClassifier, HybridClassifier
+from mlhl import BlendClassifier, HighLevelClassifier, HybridClassifier, load_dataset
 from mlhl.data import Encoder, Scaler, Schema
 from mlhl.export import FORMAT_VERSION, Model, save_model
 from mlhl.lowlevel import LOW_LEVELS, low_level_defaults, make_low_level
 from mlhl.rules import LabelThresholds
+from search.cli import main
 
+STORED = Path(__file__).with_name("stored")
 SMALL = {"n_estimators": 3, "max_iter": 8}
 
 
-def main():
+def store_estimators():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"size": rng.normal(size=30).round(2), "kind": rng.choice(["a", "b"], 30)})
     Y = pd.DataFrame({"large": X["size"] > 0, "first": X["kind"] == "a"}).astype(int)
@@ -38,12 +40,38 @@ def main():
     hybrid = HybridClassifier().assemble(encoded, Y, low, high, rule)
     model = Model(make_pipeline(encoder, hybrid), schema)
 
-    folder = Path(__file__).with_name("stored") / f"format-{FORMAT_VERSION}"
+    folder = STORED / f"format-{FORMAT_VERSION}"
     save_model(model, folder)
     rows = X.head(10).assign(size=X["size"] + 0.123)
     answers = [model.predict(rows), model.predict_proba(rows).add_prefix("p_")]
     rows.join(answers).to_csv(folder / "answers.csv", index=False)
 
 
+def store_columns():
+    """A model of every kind of column, and what ``mlhl predict`` answers for its file."""
+    folder = STORED / f"format-{FORMAT_VERSION}-columns" / "every-kind"
+    rows, answers = folder / "rows.csv", folder / "answers.csv"
+    folder.mkdir(parents=True)
+    rng, n = np.random.default_rng(0), 30
+    words = ["red", "C++", "पानी", "東京都", "🙂", "old", "hill"]
+    table = {
+        "price": rng.choice(["1.250,50", "2.300", "7"], n),
+        "length": rng.choice(["90 min", "<5 min", "2 Seasons", ""], n),
+        "code": rng.choice(["038.9", "38.9", "Bonn", "BONN"], n),
+        "day": [f"{1 + i % 28}/{1 + i % 12}/2024 {i % 24}:30" for i in range(n)],
+        "cast": [", ".join(rng.choice(["Al Bo", "Cy Do", "Ed Fo"], 2)) for _ in range(n)],
+        "point": list(map(str, rng.normal(size=(n, 2)).round(2).tolist())),
+        "note": [" ".join(rng.choice(words, 6)) for _ in range(n)],
+        "smiles": ["".join(rng.choice(["C(=O)", "c1ccccc1", "N", "Cl"], 4)) for _ in range(n)],
+        "tags": rng.choice(["a", "b", "a|b"], n),
+    }
+    pd.DataFrame(table).to_csv(rows, sep=";", index=False)
+    data = load_dataset(rows, labels="tags")
+    steps = Encoder(data.schema), Scaler("quantile"), make_low_level("br-logistic", {}, 0)
+    save_model(Model(make_pipeline(*steps).fit(data.X, data.Y), data.schema), folder)
+    main(["predict", str(folder), str(rows), "--proba", "--out", str(answers)])
+
+
 if __name__ == "__main__":
-    main()
+    store_estimators()
+    store_columns()

@@ -154,7 +154,7 @@ def _kind_of_words(name: str, column: Column) -> Kind:
 
 def _are_names(cells: Sequence[str]) -> bool:
     """Tell whether distinct cells list short names, and are not clauses of prose."""
-    if (separator := find_separator(cells)) is None:
+    if (separator := find_separator(cells)) in (None, "\n"):
         return False
     lists = [split(cell, separator) for cell in cells]
     items = Counter(item for each in lists for item in each if item)

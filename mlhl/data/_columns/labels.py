@@ -39,9 +39,7 @@ def decide_labels(sheet: Sheet, names: Sequence[str], separator: str | None) -> 
     """Return a schema without features that says how these columns give the labels."""
     if len(names) > 1 or not (separator or sheet.tags or _holds_several(sheet.column(names[0]))):
         return Schema((), (), tuple(names))
-    return sheet.each(names, lambda name, column: _decide_column(sheet, name, column, separator))[
-        names[0]
-    ]
+    return sheet.one(names[0], lambda column: _decide_column(sheet, names[0], column, separator))
 
 
 def _holds_several(column: Column) -> bool:
@@ -116,9 +114,9 @@ def read_labels(sheet: Sheet, schema: Schema) -> Array:
     if source is None:
         return _read_columns(sheet, names)
     if schema.multi_hot:
-        return sheet.each([source], lambda _, column: _read_multi_hot(column, len(names)))[source]
+        return sheet.one(source, lambda column: _read_multi_hot(column, len(names)))
     tags = Tags(names, schema.tag_separator)
-    return sheet.each([source], lambda _, column: _read_tags(column, tags, sheet.notes))[source]
+    return sheet.one(source, lambda column: _read_tags(column, tags, sheet.notes))
 
 
 def _read_columns(sheet: Sheet, names: Sequence[str]) -> Array:

@@ -108,38 +108,43 @@ def find_delimiter(head: list[str], request: Request, *, tabs_first: bool) -> st
     """Return the delimiter of a file, given its first lines and whether it is named as TSV."""
     expects_tabs = tabs_first or request.delimiter == "\t"
     alone = "\t" if expects_tabs else NO_DELIMITER
-    tables = {mark: rows_of(head, Dialect(mark)) for mark in _DELIMITERS}
+    tables = {mark: _rows_of(head, Dialect(mark)) for mark in _DELIMITERS}
     if request.header is not False:
-        for mark, rows in {alone: rows_of(head, Dialect(alone)), **tables}.items():
+        for mark, rows in {alone: _rows_of(head, Dialect(alone)), **tables}.items():
             if row_with_names(rows, request) is not None:
                 return mark
     cuts = {mark: _regularity(rows) for mark, rows in tables.items()}
-    cuts["\t"] = max(cuts["\t"], _regularity(rows_of(head, Dialect("\t", quoted=False))))
-    if 2 * cuts["\t"].rows > len(tables["\t"]) and expects_tabs:
+    cuts["\t"] = max(cuts["\t"], _regularity(_rows_of(head, Dialect("\t", quoted=False))))
+    if cuts["\t"].share > 0.5 and expects_tabs:
         return "\t"
     if request.headerless and 1 in request.widths:
         # The file may hold the one text alone, so only the training file's delimiter can cut it.
         mark = request.delimiter if request.delimiter in cuts and not expects_tabs else "\t"
-        return mark if cuts[mark].rows and cuts[mark].width in request.widths else alone
-    if cuts[";"].rows >= cuts[","].rows and not re.search(r"\D,|,\D", "".join(head)):
+        return mark if cuts[mark].share and cuts[mark].width in request.widths else alone
+    if cuts[";"].share >= cuts[","].share and not re.search(r"\D,|,\D", "".join(head)):
         del cuts[","]  # Each comma is a decimal mark.
-    best = max(cuts, key=lambda mark: cuts[mark].rows)
-    return best if cuts[best].rows else alone
+    best = max(cuts, key=lambda mark: cuts[mark].share)
+    return best if cuts[best].share else alone
 
 
-def rows_of(lines: list[str], dialect: Dialect) -> list[list[str]]:
+def _rows_of(lines: list[str], dialect: Dialect) -> list[list[str]]:
     """Return the cells of each row that is not a blank line."""
     return [cells for _, cells in dialect.records(lines) if cells]
 
 
 class _Cut(NamedTuple):
-    rows: int
+    share: float
     width: int
 
 
 def _regularity(rows: list[list[str]]) -> _Cut:
-    """Return how many rows have the commonest width above 1, and that width."""
-    widths = Counter(map(len, rows))
+    """Return the share of the rows that have the commonest width above 1, and that width."""
+    # The first lines may end inside a row, which is then too narrow.
+    widths = Counter(map(len, rows[:-1] if len(rows) > 2 else rows))
     # A mark that cuts only a few rows is part of the text in a table of one column.
-    common = [_Cut(n, width) for width, n in widths.items() if width > 1 and 2 * n >= widths[1]]
+    common = [
+        _Cut(n / widths.total(), width)
+        for width, n in widths.items()
+        if width > 1 and 2 * n >= widths[1]
+    ]
     return max(common, default=_Cut(0, 0))

@@ -72,7 +72,8 @@ def find_header(rows: Sequence[list[str]], source: str, request: Request) -> Hea
     start = next(
         i for i, n in enumerate(filled) if n > usual / 2 or (indexed[i] and n == usual - 1 > 0)
     )
-    return Header(start, rows[start], request.header or not _is_data(rows[start], request))
+    named = request.header or not _is_data(rows[start], request)
+    return Header(0 if is_data and not named else start, rows[start], named)
 
 
 def row_with_names(rows: Sequence[list[str]], request: Request) -> int | None:

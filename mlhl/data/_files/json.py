@@ -42,7 +42,10 @@ def read_json(contents: Contents, source: str, features: frozenset[str], *, line
                 f'{source}, row {locate(row)}: expected an object such as {{"text": "...", '
                 f'"tags": [...]}}; got {json.dumps(record)[:60]}.'
             )
-    return replace(from_records(records, source), locate=locate)
+    try:
+        return replace(from_records(records, source), locate=locate)
+    except RecursionError as error:
+        raise InputError(f"{source} has objects or lists that are nested too deeply.") from error
 
 
 def _values(text: str, source: str) -> Iterator[tuple[int, Any]]:

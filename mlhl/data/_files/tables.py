@@ -70,10 +70,13 @@ def _from_pandas(X: pd.DataFrame) -> Sheet:
     names = (
         [str(n).strip() for n in X.columns.tolist()] if named else made_up_names("x", X.shape[1])
     )
-    if all(dtype.kind in "fiu" for dtype in X.dtypes.tolist()):
+    kinds = [dtype.kind for dtype in X.dtypes.tolist()]
+    if set(kinds) <= set("fiu"):
         matrix = X.to_numpy(dtype=np.float64, na_value=np.nan)
         # Whole numbers past 2**53, such as long codes, are not exact as floats.
-        if np.abs(matrix).max(initial=0, where=~np.isnan(matrix)) < 2**53:
+        if not (
+            np.abs(matrix[:, [j for j, kind in enumerate(kinds) if kind != "f"]]) >= 2**53
+        ).any():
             return Sheet("X", names, len(X), matrix, named=named)
     columns = (_pandas_cells(column) for _, column in X.items())
     return replace(_sheet(zip(names, columns, strict=True), len(X), "X"), named=named)
