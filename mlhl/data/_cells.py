@@ -38,7 +38,7 @@ _SAMPLE_RUNS, _SAMPLE_RUN_ROWS = 8, 128
 _ROWS_FOR_THREADS = 50_000
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Column:
     """One column of a sheet."""
 

@@ -1,9 +1,13 @@
 """Getting cells out of delimited text: quotes, headers, encodings and line numbers."""
 
+import re
+
+import numpy as np
 import pandas as pd
 import pytest
 
 from mlhl.data import load_dataset, read_rows
+from mlhl.data._files import quotes
 from mlhl.errors import InputError
 
 
@@ -130,3 +134,32 @@ def test_a_first_row_with_gaps_is_no_title(save):
     schema = load_dataset(save("a,b,c,y\n1,2,3,0\n"), labels="y").schema
     ((X, _),) = read_rows(save("7,,\n1,2,3\n4,5,6\n"), schema)
     assert X[:, 0].tolist() == [7, 1, 4]
+
+
+@pytest.mark.parametrize("block", [1, 7, 64, 2**19])
+def test_the_check_of_quotes_agrees_with_the_grammar(block, monkeypatch):
+    monkeypatch.setattr(quotes, "_BLOCK", block)
+    rng, seen = np.random.default_rng(block), set()
+    cells, weights = (
+        ["a", "", '"a,b"', '"a""b"', '""', '"a\nb"', 'a"', '"a', '"a"b'],
+        [30] * 5 + [2, 1, 1, 1],
+    )
+    for _ in range(150):
+        chosen = rng.choice(cells, rng.integers(1, 50), p=np.divide(weights, sum(weights)))
+        text = "".join(cell + rng.choice([",", "\n", "\r\n"]) for cell in chosen[:-1]) + chosen[-1]
+        expected = quotes.Quotes.LOOSE
+        for kind, inside in (("LINES", '[^"]'), ("CELLS", '[^"\r\n]'), ("NONE", None)):
+            cell = rf'(?:(?:"{inside}*+")++|[^",\r\n]*+)' if inside else '[^",\r\n]*+'
+            if re.fullmatch(rf"{cell}(?:[,\r\n]{cell})*+", text):
+                expected = quotes.Quotes[kind]
+        assert quotes.find_quotes(text.encode(), 0, ",") is expected, text
+        seen.add(expected)
+    assert len(seen) >= 3
+
+
+def test_line_breaks_in_cells_far_into_a_file(save):
+    texts = ["one line, no more"] * 200_000 + ["three\nshort\nlines of text"] * 300_000
+    path = save(pd.DataFrame({"t": texts, "y": 1}))
+    data = load_dataset(path, labels="y", text="t")
+    assert data.X["t"].tolist() == texts
+    assert [text for X, _ in read_rows(path, data.schema) for text in X["t"]] == texts

@@ -39,7 +39,7 @@ _MOST_UNITS = 8
 _TRIAL_ROWS = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Scan:
     """What each cell of a column says as a number, before its decimal mark is known."""
 

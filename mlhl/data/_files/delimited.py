@@ -5,8 +5,9 @@ import io
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -14,8 +15,9 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from mlhl.data._files.contents import Contents, as_file, spooled, text_lines
-from mlhl.data._files.dialect import Dialect, Record, find_delimiter, has_literal_quotes
+from mlhl.data._files.dialect import Dialect, Record, find_delimiter
 from mlhl.data._files.grid import HEAD_ROWS, Header, find_header, n_filled, to_sheet
+from mlhl.data._files.quotes import Quotes, find_quotes, has_literal_quotes
 from mlhl.data._files.request import Request
 from mlhl.data._limits import LIMITS, check_limit
 from mlhl.data._sheet import Sheet, made_up_names
@@ -81,21 +83,17 @@ class _Body:
     def whole(self) -> pa.Table:
         """Return all rows at once."""
         self._check_size()
-        # Arrow does not hold the interpreter, so the quotes can be checked meanwhile.
-        with ThreadPoolExecutor(1) as pool:
-            table = pool.submit(self._open, arrow_csv.read_csv)
-            if self._is_plain() and not isinstance(table.exception(), pa.ArrowInvalid):
-                return table.result()
+        with suppress(pa.ArrowInvalid):
+            if self._is_plain():
+                return self._open(arrow_csv.read_csv)
         return self._rewritten()._open(arrow_csv.read_csv)
 
     def parts(self) -> Iterator[Any]:
         """Return the rows a block at a time, once the whole file is known to parse."""
-        try:
+        with suppress(pa.ArrowInvalid):
             if self._is_plain():
                 deque(self._batches(), maxlen=0)
                 return self._batches()
-        except pa.ArrowInvalid:
-            pass
         return self._rewritten()._batches()
 
     def _batches(self) -> Iterator[Any]:
@@ -121,26 +119,31 @@ class _Body:
                 check_limit(self.source, "rows", n_rows := n_rows + len(part))
                 check_limit(self.source, "cells", n_rows * width)
 
+    @cached_property
+    def _quotes(self) -> Quotes:
+        if not self.dialect.quoted:
+            return Quotes.NONE
+        return find_quotes(self.contents, self.start, self.dialect.delimiter)
+
     def _is_plain(self) -> bool:
         """Tell whether Arrow would read the rows rightly, if it reads them at all."""
         if len(self.header.cells) == 1 and _LINE_OF_SPACES.search(self.contents, self.start):
             return False
-        return self.dialect.is_strictly_quoted(self.contents, self.start)
+        return self._quotes is not Quotes.LOOSE
 
     def _open(self, read: Any) -> Any:
         names = made_up_names("", len(self.header.cells))
         types = dict.fromkeys(names, pa.string())
         if not re.compile(rb"[^\r\n]").search(self.contents, self.start):
             return pa.schema(types).empty_table()
-        quoted = self.dialect.quoted and self.contents.find(b'"', self.start) >= 0
         size = min(max(_BLOCK_BYTES, _BLOCK_ROWS * self.longest_row), 2**30)
         return read(
             as_file(self.contents, self.start),
             arrow_csv.ReadOptions(column_names=names, block_size=size),
             arrow_csv.ParseOptions(
                 delimiter=self.dialect.delimiter,
-                quote_char='"' if quoted else False,
-                newlines_in_values=quoted,
+                quote_char=False if self._quotes is Quotes.NONE else '"',
+                newlines_in_values=self._quotes is Quotes.LINES,
             ),
             arrow_csv.ConvertOptions(
                 column_types=types, null_values=[""], strings_can_be_null=True

@@ -1,6 +1,5 @@
 """How a delimited file is written: its delimiter, and whether quotation marks enclose cells."""
 
-import codecs
 import csv
 import re
 from collections import Counter
@@ -8,9 +7,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
-from mlhl.data._files.contents import Contents
 from mlhl.data._files.grid import row_with_names
 from mlhl.data._files.request import Request
 from mlhl.data._limits import LIMITS
@@ -21,9 +17,6 @@ NO_DELIMITER = "\x1f"
 #: Where two cut a file equally well, the earlier is the less likely to be part of a cell.
 _DELIMITERS = "\t,;|"
 _LONGEST_CELL = LIMITS["characters in a line"]
-_BLOCK = 2**19
-#: A quotation mark at the start of a cell of a TSV, where the cell does not end with its partner.
-_OPEN_QUOTE = re.compile(rb'"(?<![^\t\r\n]")(?!(?:[^"\t\r\n]++|"")*+" *(?![^\t\r\n]))')
 
 
 class Record(NamedTuple):
@@ -71,37 +64,6 @@ class Dialect:
                 f"{source}, row {number}: {error}. Check the row's quotation marks; one inside a "
                 'quoted cell is written twice ("").'
             ) from error
-
-    def is_strictly_quoted(self, contents: Contents, start: int) -> bool:
-        """Tell whether every quotation mark opens a cell, closes one, or is doubled inside one."""
-        if not self.quoted or contents.find(b'"', start) < 0:
-            return True
-        text = np.frombuffer(contents, np.uint8, offset=start)
-        edges = f'{self.delimiter}\r\n"'.encode()
-        n_quotes = int(text[0] == ord('"'))
-        for first in range(1, len(text), _BLOCK):
-            quotes = np.flatnonzero(text[first : first + _BLOCK] == ord('"'))
-            # Marks open and close by turns. A doubled one counts as closing and opening again.
-            before = text[first - 1 :].take(quotes[n_quotes % 2 :: 2])
-            after = text[first:].take(quotes[1 - n_quotes % 2 :: 2] + 1, mode="clip")
-            if (before.tobytes() + after.tobytes()).translate(None, edges):
-                return False
-            n_quotes += len(quotes)
-        return n_quotes % 2 == 0
-
-
-def has_literal_quotes(contents: Contents, start: int, width: int) -> bool:
-    """Tell whether quotation marks are text in a file that is cut at tabs.
-
-    Many programs write such files with no quoting at all. This is one of them if every line is
-    a whole row, and some cell opens a quotation that does not end with it.
-    """
-    start += len(codecs.BOM_UTF8) * (contents[start : start + 3] == codecs.BOM_UTF8)
-    text = memoryview(contents)[start:]
-    if contents.find(b'"', start) < 0 or not _OPEN_QUOTE.search(text):
-        return False
-    row = rf"(?:[^\t\r\n]*+\t){{{width - 1}}}[^\t\r\n]*+"
-    return re.fullmatch(rf"(?:(?:{row}| *+)(?:[\r\n]++|\Z))*+".encode(), text) is not None
 
 
 def find_delimiter(head: list[str], request: Request, *, tabs_first: bool) -> str:
