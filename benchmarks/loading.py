@@ -8,6 +8,7 @@ mlhl's time is for a finished data set, with its checks. pandas only parses the 
 import argparse
 import gc
 import multiprocessing
+import os
 import secrets
 import statistics
 import tempfile
@@ -69,6 +70,7 @@ def write(make, megabytes, rng, path):
     """Write a file of about this size."""
     pyarrow.csv.write_csv(make(rng, 5000), path)
     pyarrow.csv.write_csv(make(rng, int(5000 * 1e6 * megabytes / path.stat().st_size)), path)
+    os.sync()  # Or the system would still be writing it during the first runs.
 
 
 def timed(function):
@@ -102,10 +104,13 @@ def cost(path):
 
 
 def apart(path):
-    """Return the median cost over new processes, which do not inherit this one's peak."""
+    """Return the least cost over new processes, which do not inherit this one's peak.
+
+    On a virtual machine, the time to get gigabytes of fresh memory varies widely.
+    """
     context = multiprocessing.get_context("forkserver")
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-        return np.median(list(pool.map(cost, [path] * REPEATS)), axis=0)
+        return np.min(list(pool.map(cost, [path] * REPEATS)), axis=0)
 
 
 def growth(rng, megabytes, path):

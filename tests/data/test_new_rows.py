@@ -194,3 +194,11 @@ def test_a_file_without_rows_gets_a_header_alone(cases, save, train, predict, tm
     rows.to_parquet(tmp_path / "rows.parquet")
     for path in (save(rows), save("[]", "rows.json"), tmp_path / "rows.parquet"):
         assert predict(model, path).to_dict("list") == {"y_late": [], "y_u": []}
+
+
+def test_read_rows_can_be_changed_and_share_nothing_with_their_source(cases):
+    rows = pd.read_parquet(cases / "dates.parquet")[["u", "seen"]]
+    before, X = rows.copy(), conform(rows, Schema.infer(rows))
+    X.iloc[0] = X.iloc[1]
+    pd.testing.assert_frame_equal(rows, before)
+    assert X.iloc[0].tolist() == before.iloc[1].tolist()

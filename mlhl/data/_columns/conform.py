@@ -25,6 +25,8 @@ from mlhl.data._sheet import Sheet, dense
 
 #: So many cells are copied at a time from columns into rows, to stay in the processor's cache.
 _BLOCK_CELLS = 2**17
+#: pandas calls a frame of more blocks fragmented.
+_MOST_BLOCKS = 100
 
 
 def conform(X: Table, schema: Schema) -> Table:
@@ -78,7 +80,7 @@ class Features:
 
         found = sheet.each(dict.fromkeys([*held, *schema.rich]), read)
         rich = {name: found.pop(name) for name in schema.rich}
-        return cls(_matrix(sheet, schema.floats, found), rich)
+        return cls(_matrix(sheet, schema.floats, found, by_column=schema.layout == "frame"), rich)
 
     def arrange(self, schema: Schema) -> Table:
         """Return the features in the schema's layout."""
@@ -90,17 +92,24 @@ class Features:
             )
         columns = dict(zip(schema.floats, dense(self.numbers).T, strict=True))
         columns |= {name: _for_pandas(schema.rich[name], read) for name, read in self.rich.items()}
-        return pd.DataFrame({name: columns[name] for name in schema.feature_names})
+        # The arrays are new. Only many of them are worth the copy that joins them into one block.
+        ordered = {name: columns[name] for name in schema.feature_names}
+        return pd.DataFrame(ordered, copy=len(schema.floats) > _MOST_BLOCKS)
 
 
-def _matrix(sheet: Sheet, names: Sequence[str], parsed: dict[str, Array]) -> Table:
+def _matrix(
+    sheet: Sheet, names: Sequence[str], parsed: dict[str, Array], *, by_column: bool
+) -> Table:
     """Return columns of floats, from ``parsed`` or the sheet's matrix, which may stay sparse."""
     if not parsed:
         values = sheet.block(names).astype(np.float64, copy=False)
     else:
         stored = [name for name in names if name not in parsed]
         parsed = parsed | dict(zip(stored, dense(sheet.block(stored)).T, strict=True))
-        columns, values = [parsed[name] for name in names], np.empty((sheet.n_rows, len(names)))
+        columns, values = (
+            [parsed[name] for name in names],
+            np.empty((sheet.n_rows, len(names)), order="F" if by_column else "C"),
+        )
         step = max(_BLOCK_CELLS // len(names), 1024)
 
         def fill(start: int) -> None:
@@ -129,7 +138,7 @@ def _for_pandas(reading: Reading, read: Any) -> Any:
         case Tags():
             lists = pa.array(read.lists, pa.large_list(pa.large_string()))
             return pd.arrays.ArrowExtensionArray(lists.take(read.codes % len(lists)))
-    return read
+    return np.array(read)
 
 
 def _categorical(reading: Category, read: Coded) -> pd.Categorical:

@@ -35,9 +35,9 @@ def find_quotes(contents: Contents, start: int, delimiter: str) -> Quotes:
     found, is_open = Quotes.CELLS, np.uint64(0)
     for first in range(0, len(text), _BLOCK):
         # With a byte of margin on each side. Outside the text, that is a line break.
-        block = np.full(min(_BLOCK, len(text) - first) + 2, ord("\n"), np.uint8)
-        part = text[max(first - 1, 0) : first + _BLOCK + 1]
-        block[int(first == 0) :][: len(part)] = part
+        block = text[max(first - 1, 0) : first + _BLOCK + 1]
+        if any(margins := (int(first == 0), int(first + _BLOCK >= len(text)))):
+            block = np.pad(block, margins, constant_values=ord("\n"))
         is_quote, is_break = block == ord('"'), (block == ord("\n")) | (block == ord("\r"))
         is_edge = is_quote | is_break | (block == ord(delimiter))
         # Marks open and close by turns. A doubled one counts as closing and opening again.

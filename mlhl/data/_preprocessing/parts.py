@@ -35,7 +35,8 @@ class Parts:
         """Take apart the features that a schema has read."""
         if schema.layout == "sparse":
             return cls(schema.floats, sparse.csr_matrix(features.numbers))
-        parts = cls(schema.floats, dense(features.numbers))
+        floats = dense(features.numbers)
+        parts = cls(schema.floats, np.ascontiguousarray(floats) if schema.rich else floats)
         numbers: dict[str, Array] = {}
         for name, reading in schema.rich.items():
             read = features.rich[name]
