@@ -47,6 +47,8 @@ class Column:
     #: False where the source writes everything as text, as CSV does. Only there can a word such
     #: as ``NA`` stand for an empty category.
     typed: bool = True
+    #: The Python lists or dicts behind the cells, if any. Their text is what Python prints.
+    objects: Array | None = None
     views: dict[object, Any] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -74,6 +76,11 @@ class Column:
     def is_declared(self) -> bool:
         """Whether the source lists the possible values, as for a nominal ARFF attribute."""
         return isinstance(self.cells.type, pa.DictionaryType)
+
+    def take(self, rows: slice | Array) -> "Column":
+        """Return some of the rows."""
+        cells = self.cells[rows] if isinstance(rows, slice) else self.cells.take(rows)
+        return Column(cells, self.typed, None if self.objects is None else self.objects[rows])
 
     def refuse(self, wrong: Array | np.bool_, problem: str) -> None:
         """Raise for the first cell that is ``wrong``, if there is one."""
@@ -157,10 +164,13 @@ def _distinct(cells: Any) -> tuple[Array, pa.Array]:
 
 
 def verbatim(column: Column) -> Any:
-    """Return the cells as Arrow strings, with their spaces. A list's items are joined by ``|``."""
+    """Return the cells as Arrow strings, with their spaces. An Arrow list is joined by ``|``."""
     cells = column.cells
     if column.is_text:
         return cells
+    if column.objects is not None:
+        printed = ("" if pd.isna(cell) is True else str(cell) for cell in column.objects)
+        return pa.array(printed, pa.large_string())
     if cells.type == MIXED:
         return pc.struct_field(cells, "text")
     if column.is_list and not pa.types.is_nested(cells.type.value_type):

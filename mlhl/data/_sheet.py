@@ -46,6 +46,8 @@ class Sheet:
     named: bool = True
     #: The columns that the source leaves out of a row in which they are empty, as JSON may.
     optional: frozenset[str] = frozenset()
+    #: The columns of records, whole. Their fields are in ``columns``, as NAME.FIELD.
+    nested: dict[str, Column] = field(default_factory=dict)
     #: "grid" for delimited text and workbooks, and "lines" for fastText's one text a line.
     form: str | None = None
     delimiter: str | None = None
@@ -101,12 +103,8 @@ class Sheet:
             self,
             n_rows=len(places),
             matrix=None if self.matrix is None else self.matrix[rows],
-            columns={
-                name: Column(
-                    c.cells[rows] if isinstance(rows, slice) else c.cells.take(rows), c.typed
-                )
-                for name, c in self.columns.items()
-            },
+            columns={name: column.take(rows) for name, column in self.columns.items()},
+            nested={name: column.take(rows) for name, column in self.nested.items()},
             locate=lambda row: locate(int(places[row])),
         )
 
@@ -133,6 +131,8 @@ class Sheet:
         for pattern in self.patterns(patterns):
             if pattern in self.positions:
                 picked.append(pattern)
+            elif pattern in self.nested:
+                picked += [name for name in self.names if name.startswith(f"{pattern}.")]
             elif found := [name for name in self.names if fnmatchcase(name, pattern)]:
                 picked += found
             elif len(alike := [n for n in self.names if name_key(n) == name_key(pattern)]) == 1:

@@ -231,6 +231,13 @@ FRAGMENTS = ["C", "CC", "c1ccccc1", "C(=O)O", "N", "O", "Cl", "[N+](=O)[O-]", "C
 NAMES = [f"{first} {last}" for first in ("Ann", "Bo", "Cy", "Di") for last in ("Lee", "Roe", "Orr")]
 COLUMNS = {
     "smiles": ("text", lambda r, i: "".join(r.choice(FRAGMENTS, r.integers(3, 9)))),
+    "repeated smiles": ("text", lambda r, i: "CC(=O)" + "".join(r.choice(FRAGMENTS, 2))),
+    "chains": ("text", lambda r, i: letters(r, "CNOS", r.integers(4, 12))),
+    "queries": (
+        "text",
+        lambda r, i: " ".join(letters(r, "abcdefgh", 4) for _ in range(1 + (i % 3 == 0))),
+    ),
+    "drives": ("category", lambda r, i: r.choice(["2WD", "4WD"])),
     "dna": ("text", lambda r, i: letters(r, "ACGT", 30)),
     "chinese": ("text", lambda r, i: letters(r, "我们今天天气很好学生老师电脑", 12)),
     "prose": ("text", lambda r, i: f"well, {letters(r, 'abc ', 40)} it was not as good as that"),

@@ -166,6 +166,10 @@ def test_a_record_may_lack_the_keys_that_training_records_lacked(save, train, pr
     assert model.schema.feature_names == ("x", "note", "user.age")
     alone = [predict(model, save(line, "one.jsonl")) for line in lines]
     assert_allclose(pd.concat(alone), model.predict_proba(records))
+    assert load_dataset(save(lines[0], "a.jsonl"), labels="y", ignore="user").feature_names == [
+        "x",
+        "note",
+    ]
     with pytest.raises(InputError, match="no column 'x'"):
         model.predict({"note": "a"})
 

@@ -214,3 +214,10 @@ def test_a_stored_model_reads_a_file_as_it_did(folder, command, tmp_path):
         command("predict", model, folder / "rows.csv", "--proba", "--out", tmp_path / "out.csv")
         answers = (pd.read_csv(path) for path in (tmp_path / "out.csv", folder / "answers.csv"))
         assert_frame_equal(*answers, rtol=1e-12)
+
+
+def test_a_model_of_format_1_reads_lists_and_records_as_it_did():
+    """It took them for categories, spelled as Python prints them."""
+    folder = Path(__file__).with_name("stored") / "format-1-objects"
+    rows = pd.read_json(folder / "rows.jsonl", lines=True)
+    assert_frame_equal(load_model(folder).predict_proba(rows), pd.read_csv(folder / "answers.csv"))

@@ -15,13 +15,14 @@ from mlhl.data._columns import number_syntax, numbers, vectors
 from mlhl.data._columns.dates import date_share, stand_for_dates
 from mlhl.data._columns.identifiers import IDENTIFIER_NAME
 from mlhl.data._columns.lists import find_separator, split, written_list
-from mlhl.data._columns.texts import count_words
+from mlhl.data._columns.texts import count_words, has_words
 
 Kind = Literal["number", "category", "text", "date", "vector", "list"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 #: A hash, a UUID or an e-mail address.
 _KEY = re.compile(r"\{?(?=.*\d)[0-9a-fA-F-]{8,}\}?|[\w.+-]+@[\w-]+(\.[\w-]+)+")
+_STRING_NAME = re.compile(r"smiles|selfies|inchi$", re.IGNORECASE)
 _HEAD_ROWS = 1000
 #: With fewer rows or values than this, a column can be all distinct, or repeat, by chance.
 _ENOUGH = 20
@@ -98,6 +99,10 @@ def _kind_of_digits(name: str, column: Column) -> Kind:
         return "date"
     if not (column.is_text or column.cells.type == MIXED):
         return "number"
+    # A few values such as 2WD and 4WD are names, and a new row may bring another.
+    has_units = numbers.scan(column).units is not None
+    if has_units and all(map(str.isalnum, few(column))) and not _has_many_values(column):
+        return "category"
     # A measurement has no zero in front, as the codes 01067 and 038.9 have.
     head = verbatim(Column(column.cells[:_HEAD_ROWS]))
     n_padded = np.count_nonzero(mask(pc.match_substring_regex(head, r"^0\d")))
@@ -143,13 +148,14 @@ def _kind_of_words(name: str, column: Column) -> Kind:
     cells = sample(column)
     if _are_names(list(dict.fromkeys(cells))):
         return "list"
-    words = np.array(list(map(count_words, cells)))
-    if words.mean() >= 4 and _has_many_values(column):
+    if np.mean(list(map(count_words, cells))) >= 4 and _has_many_values(column):
         return "text"
-    if (words > 1).mean() > 0.5:
+    if has_words(cells):
         return "text" if _is_varied(column) else "category"
-    is_string = _are_strings(cells) and not IDENTIFIER_NAME.search(name) and _is_varied(column)
-    return "text" if is_string else "category"
+    if IDENTIFIER_NAME.search(name) or not _has_many_values(column):
+        return "category"
+    is_formula = _STRING_NAME.search(name) or _share("=" in c or "(" in c for c in cells) > 0.5
+    return "text" if is_formula or (_are_strings(cells) and _is_varied(column)) else "category"
 
 
 def _are_names(cells: Sequence[str]) -> bool:
@@ -179,7 +185,8 @@ def _are_strings(cells: Sequence[str]) -> bool:
         return False
     has_marks = _share(bool(re.search(r"[()=#\[\]/]", cell)) for cell in cells) > 0.3
     if np.ptp(np.quantile(lengths, [0.1, 0.9])) > 2:
-        return bool(lengths.mean() >= (5 if has_marks else 12))
+        is_structured = has_marks or len(set("".join(cells))) <= 10
+        return bool(lengths.mean() >= (5 if is_structured else 12))
     is_sequence = (
         len(set("".join(cells))) <= 6 or _share(c.isupper() and c.isalpha() for c in cells) > 0.9
     )

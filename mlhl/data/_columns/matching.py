@@ -40,6 +40,9 @@ def align(sheet: Sheet, schema: Schema) -> Sheet:
         return replace(sheet, names=wanted, matrix=np.empty((0, len(wanted))))
     if not (absent := [name for name in wanted if name not in sheet.positions]):
         return sheet
+    # A model of format 1 reads a column of records whole, as text or as a category.
+    whole = {name: sheet.nested[name] for name in absent if name in sheet.nested}
+    sheet = replace(sheet, names=[*sheet.names, *whole], columns=sheet.columns | whole)
     known = {*wanted, *schema.other_columns}
     spare = {name_key(name): name for name in sheet.names if name not in known}
     sheet = sheet.renamed({spare[key]: n for n in absent if (key := name_key(n)) in spare})

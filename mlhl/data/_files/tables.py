@@ -1,6 +1,6 @@
 """Tables whose cells have types: Arrow's, data frames, arrays and lists of records."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -11,7 +11,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from mlhl._typing import Table
-from mlhl.data._cells import MIXED, Column, as_text, joined
+from mlhl.data._cells import Column, as_text, joined
 from mlhl.data._files.objects import from_objects
 from mlhl.data._limits import check_limit
 from mlhl.data._sheet import Sheet, made_up_names
@@ -114,38 +114,45 @@ def from_records(records: Sequence[Mapping[Any, Any]], source: str) -> Sheet:
 
 
 def _sheet(columns: Iterable[tuple[str, Any]], n_rows: int, source: str) -> Sheet:
-    names, flat, nested = [], {}, set()
-    for outer, cells in columns:
+    """Return Arrow arrays and sequences of objects as a sheet, with records taken apart."""
+    names: list[str] = []
+    flat: dict[str, Column] = {}
+    nested: dict[str, Column] = {}
+    fields: set[str] = set()
+    for name, cells in columns:
         try:
-            for name, part in _flattened(outer, cells, source):
-                names.append(name)
-                flat[name] = Column(part)
-                if name != outer:
-                    nested.add(name)
+            column, inner = _column(cells, n_rows, source)
         except UnicodeEncodeError as error:
             raise InputError(
-                f"{source}, column {outer!r} holds half of a character ({error.object[:60]!a}). "
+                f"{source}, column {name!r} holds half of a character ({error.object[:60]!a}). "
                 "Correct the text."
             ) from error
-    return Sheet(source, names, n_rows, columns=flat, optional=frozenset(nested))
+        parts = {name: column}
+        if inner is not None:
+            parts = {f"{name}.{key}": part for key, part in inner.columns.items()}
+            nested |= {name: column} | {f"{name}.{key}": part for key, part in inner.nested.items()}
+            fields |= parts.keys()
+        names += parts
+        flat |= parts
+    return Sheet(source, names, n_rows, columns=flat, optional=frozenset(fields), nested=nested)
 
 
-def _flattened(name: str, cells: Any, source: str) -> Iterator[tuple[str, Any]]:
-    """Yield a column as Arrow cells or, if it holds records, a column for each of their fields."""
+def _column(cells: Any, n_rows: int, source: str) -> tuple[Column, Sheet | None]:
+    """Return cells as a column and, if they are records, the sheet of their fields."""
     if not isinstance(cells, pa.Array | pa.ChunkedArray):
+        objects = np.fromiter(cells, dtype=object, count=n_rows)
         if dict in map(type, cells) and all(type(c) is dict or pd.isna(c) is True for c in cells):
-            inner = from_records([cell if type(cell) is dict else {} for cell in cells], source)
-            yield from ((f"{name}.{key}", part.cells) for key, part in inner.columns.items())
-        else:
-            yield name, from_objects(cells)
-    elif isinstance(cells.type, pa.MapType | pa.BaseExtensionType):
-        yield name, from_objects(cells.to_pylist())
-    elif pa.types.is_struct(cells.type) and cells.type != MIXED:
-        for field, part in zip(cells.type, cells.flatten(), strict=True):
-            yield from _flattened(f"{name}.{field.name}", part, source)
-    else:
-        plain = _plain_type(cells.type)
-        yield name, cells if plain == cells.type else cells.cast(plain)
+            records = [cell if type(cell) is dict else {} for cell in cells]
+            return Column(pa.nulls(n_rows), objects=objects), from_records(records, source)
+        column = Column(from_objects(objects))
+        return replace(column, objects=objects) if column.is_list else column, None
+    if isinstance(cells.type, pa.MapType | pa.BaseExtensionType):
+        return Column(from_objects(cells.to_pylist())), None
+    if pa.types.is_struct(cells.type):
+        fields = zip((field.name for field in cells.type), cells.flatten(), strict=True)
+        return Column(cells), _sheet(fields, n_rows, source)
+    plain = _plain_type(cells.type)
+    return Column(cells if plain == cells.type else cells.cast(plain)), None
 
 
 def _plain_type(kind: pa.DataType) -> pa.DataType:
