@@ -148,9 +148,10 @@ def _kind_of_words(name: str, column: Column) -> Kind:
     cells = sample(column)
     if _are_names(list(dict.fromkeys(cells))):
         return "list"
-    if np.mean(list(map(count_words, cells))) >= 4 and _has_many_values(column):
+    words = np.array(list(map(count_words, cells)))
+    if words.mean() >= 4 and _has_many_values(column):
         return "text"
-    if has_words(cells):
+    if (words > 1).mean() > 0.5 or (len(cells) > _ENOUGH and has_words(cells)):
         return "text" if _is_varied(column) else "category"
     if IDENTIFIER_NAME.search(name) or not _has_many_values(column):
         return "category"
