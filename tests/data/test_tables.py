@@ -18,6 +18,7 @@ SEMICOLONS = CLEAN.replace(",", ";")
 
 def assert_clean(data):
     assert (data.feature_names, data.label_names) == (["size", "colour"], ["a", "b"])
+    assert data.schema.kinds == ("number", "category")
     assert_array_equal(data.X["size"], [1.5, 2000.25, np.nan])
     assert data.X["colour"].tolist() == ["dark red", "blue", "blue"]
     assert data.Y.tolist() == [[1, 0], [0, 1], [1, 1]]

@@ -186,7 +186,7 @@ def _are_strings(cells: Sequence[str]) -> bool:
         return False
     has_marks = _share(bool(re.search(r"[()=#\[\]/]", cell)) for cell in cells) > 0.3
     if np.ptp(np.quantile(lengths, [0.1, 0.9])) > 2:
-        is_structured = has_marks or len(set("".join(cells))) <= 10
+        is_structured = has_marks or (len(cells) > _ENOUGH and len(set("".join(cells))) <= 10)
         return bool(lengths.mean() >= (5 if is_structured else 12))
     is_sequence = (
         len(set("".join(cells))) <= 6 or _share(c.isupper() and c.isalpha() for c in cells) > 0.9
