@@ -137,7 +137,7 @@ class MultiLabelSearchCV(MetaClassifier):
         X, Y = self._check_fit(X, y)
         schema = None
         if self.resume and self.out:
-            schema = earlier_schema(Folder(self.out), X, self._config(self.out))
+            schema = earlier_schema(Folder(self.out), X)
         schema = schema or Schema.infer(
             X, y, kind=self.kind, decimal=self.decimal, date_order=self.date_order
         )

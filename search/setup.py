@@ -61,7 +61,8 @@ class Setup:
         own = own_models(config.space, config.modules)
         earlier = None
         if folder and data is None and config.data and not is_named(config.data):
-            earlier = earlier_schema(folder, Path(config.data), config)
+            options = config.pick("labels", "ignore", "text", "groups")
+            earlier = earlier_schema(folder, Path(config.data), **options)
         problem = Problem.load(config, data, earlier)
         schema = problem.data.schema
         rows = int((problem.folds != 0).sum())
@@ -138,14 +139,15 @@ def stored_config(folder: Folder, overrides: Mapping[str, Any]) -> SearchConfig:
     return validate(SearchConfig, with_overrides(folder.read_settings()["config"], overrides))
 
 
-def earlier_schema(folder: Folder, source: Path | Table, config: SearchConfig) -> Schema | None:
+def earlier_schema(folder: Folder, source: Path | Table, **options: Any) -> Schema | None:
     """Return the schema of a search that began in format 1, or None for any other.
 
     Its trials were scored on the columns as that format read them, so it keeps reading them so.
+    ``options`` are those that chose a file's columns.
     """
     if not folder.settings.exists() or _first_format(stored := folder.read_settings()) > 1:
         return None
-    identity, options = stored["identity"], config.pick("labels", "ignore", "text", "groups")
+    identity = stored["identity"]
     return describe_as_format_1(
         source, identity["text columns"], identity["label names"], **options
     )

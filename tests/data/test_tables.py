@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from mlhl.data import Schema, load_dataset, read_rows
+from mlhl.data import Schema, load_dataset, read_rows, read_table
 from mlhl.errors import InputError
 
 CLEAN = "size,colour,a,b\n1.5,dark red,1,0\n2000.25,blue,0,1\n,blue,1,1\n"
@@ -220,3 +220,9 @@ def test_a_single_column_is_not_cut_at_a_stray_mark(save):
     schema = Schema(("about",), ("text",), layout="frame")
     ((X, _),) = read_rows(save("about\nred fox\nup; down\nold bridge\n"), schema)
     assert X["about"].tolist() == ["red fox", "up; down", "old bridge"]
+
+
+@pytest.mark.parametrize("cell", ["<0.5", "0.5+", "0.5 s"])
+def test_a_table_of_scores_takes_bare_numbers_only(cell, save):
+    with pytest.raises(InputError, match=r"row 3, column 'score'.*is not a number"):
+        read_table(save(f"method,score\na,0.25\nb,{cell}\n"), "score".__eq__)

@@ -292,3 +292,17 @@ def test_tiny_data_with_constant_and_one_row_labels_fails_no_trial(caplog):
     assert len(set(model.cv_results_["param_low_level"])) > 8
     np.testing.assert_array_equal(model.predict(X[:20])[:, 1:3], labels[:, 1:3])
     assert caplog.text.count("y1") == 1
+
+
+def test_resuming_draws_the_seed_as_the_first_fit_did(tmp_path):
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    options = {"n_jobs": 0, "tracking": False, "out": tmp_path / "out"}
+    for n_trials, resume in ((2, False), (3, True)):
+        found = MultiLabelSearchCV(
+            {"low_level": "mlknn"},
+            n_trials=n_trials,
+            resume=resume,
+            random_state=np.random.RandomState(0),
+            **options,
+        ).fit(X, X[:, :2] > 0)
+    assert len(found.cv_results_["params"]) == 3
