@@ -111,7 +111,7 @@ class SearchConfig(BaseModel):
 
     def given(self) -> dict[str, Any]:
         """Return the settings that were set, not left to their defaults."""
-        return {name: getattr(self, name) for name in sorted(self.model_fields_set)}
+        return self.pick(*sorted(self.model_fields_set))
 
 
 def load_config(path: Path, overrides: Mapping[str, Any]) -> SearchConfig:

@@ -23,7 +23,7 @@ from mlhl.data import (
 from mlhl.errors import InputError
 from search.config import COLUMN_OPTIONS, FILE_OPTIONS, SearchConfig
 
-__all__ = ["Problem", "Rows", "read_data"]
+__all__ = ["Problem", "Rows"]
 
 #: The fold numbers of rows that no fold scores.
 TRAIN_ONLY, HELD_OUT = -1, -2
@@ -59,7 +59,7 @@ class Problem:
         """
         test = config.test
         if data is None:
-            data = read_data(config, schema)
+            data = _read_data(config, schema)
             test = test or (config.data if is_named(config.data) else None)
         test_file = None if test is None else _read_like(data, test, config)
         if config.validation is None:
@@ -123,7 +123,7 @@ class Problem:
         return take_rows(self.data.X, np.flatnonzero(mask)), self.data.Y[mask]
 
 
-def read_data(config: SearchConfig, schema: Schema | None = None) -> Dataset:
+def _read_data(config: SearchConfig, schema: Schema | None = None) -> Dataset:
     """Read a config's main file."""
     if config.data is None:
         raise InputError("There is no data. Set `data` to a file or a named set.")

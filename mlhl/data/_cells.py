@@ -28,6 +28,8 @@ MISSING = frozenset(
 #: The type of a column whose cells differ in type. Each cell has its text, and a number has its
 #: value too, so that it is never read back from that text.
 MIXED = pa.struct({"text": pa.large_string(), "number": pa.float64()})
+#: Ends the message for a cell that does not fit its column's kind.
+OTHER_KIND = "A search can also read the column otherwise (--kind) or --ignore it."
 
 _MISSING = pa.array(sorted(MISSING))
 _LONGEST_MISSING = max(map(len, MISSING))
@@ -125,6 +127,11 @@ def in_threads(function: Callable[..., T], items: Iterable[object], n_rows: int)
 def joined(cells: Any) -> pa.Array:
     """Return an Arrow array that is not chunked."""
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def list_lengths(lists: Any) -> Array:
+    """Return the length of each Arrow list, with 0 for null."""
+    return np.asarray(pc.list_value_length(lists).fill_null(0))
 
 
 def mask(flags: Any) -> Array:

@@ -31,7 +31,8 @@ def run(args: argparse.Namespace) -> None:
     """Print the description."""
     from mlhl.data import LabelError, load_dataset
 
-    options = {k: v for k, v in vars(args).items() if k in signature(load_dataset).parameters}
+    accepted = signature(load_dataset).parameters
+    options = {name: value for name, value in vars(args).items() if name in accepted}
     try:
         data = load_dataset(args.data, **options)
     except LabelError as error:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlhl._typing import Array
-from mlhl.data._cells import Column, few, joined, levels, mask, once, strings, to_floats
+from mlhl.data._cells import OTHER_KIND, Column, few, joined, levels, mask, once, strings, to_floats
 from mlhl.data._columns.date_syntax import (
     ORDERS,
     after_colon,
@@ -233,8 +233,7 @@ class Date:
             )
         column.refuse(
             wrong | (found.dayless & self.has_day),
-            "is not a date. Correct or empty the cell. A search can also read the column "
-            "otherwise (--kind) or --ignore it.",
+            f"is not a date. Correct or empty the cell. {OTHER_KIND}",
         )
         return stamps
 

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-import pyarrow.compute as pc
 
 from mlhl._typing import Array
-from mlhl.data._cells import MISSING, Column, joined, levels
+from mlhl.data._cells import MISSING, Column, joined, levels, list_lengths
 
 #: What stands between items. Where two occur, the earlier is the less likely to be in an item.
 SEPARATORS = "|;\N{FULLWIDTH SEMICOLON}\n,\N{FULLWIDTH COMMA}\N{IDEOGRAPHIC COMMA}"
@@ -114,7 +113,7 @@ def item_lists(column: Column, separator: str | None) -> tuple[Array, list[list[
     cells = joined(column.cells)
     codes, items = levels(Column(cells.flatten()))
     flat = np.array(items, dtype=object)[codes].tolist()
-    bounds = np.r_[0, np.cumsum(pc.list_value_length(cells).fill_null(0))].tolist()
+    bounds = np.r_[0, list_lengths(cells).cumsum()].tolist()
     lists: dict[tuple[str, ...], int] = {}
     places = [lists.setdefault(tuple(flat[a:b]), len(lists)) for a, b in pairwise(bounds)]
     return np.array(places, dtype=np.intp), [*map(list, lists), []]

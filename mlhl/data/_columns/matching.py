@@ -16,15 +16,16 @@ def request_for(schema: Schema | None, encoding: str | None, header: bool | None
     """Return what a reader needs to know to find a schema's columns in a file."""
     if schema is None:
         return Request(encoding, header)
+    headerless = not schema.named and schema.form == "grid"
     return Request(
         encoding,
         header,
         features=schema.feature_names,
         has_numbers="number" in schema.kinds,
-        headerless=not schema.named and schema.form == "grid",
+        headerless=headerless,
         form=schema.form,
         delimiter=schema.delimiter,
-        widths=list(map(len, _layouts(schema))),
+        widths=list(map(len, _layouts(schema))) if headerless else (),
     )
 
 

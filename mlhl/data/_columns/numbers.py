@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from mlhl._typing import Array
 from mlhl.data._cells import (
     MIXED,
+    OTHER_KIND,
     Column,
     as_text,
     few,
@@ -225,10 +226,7 @@ class Number:
     def values(self, column: Column, decimal: str) -> Array:
         """Return the cells as floats, with NaN for an empty one."""
         found = scan(column)
-        way_on = (
-            "Correct or empty the cell. A search can also read the column otherwise (--kind) or "
-            "--ignore it."
-        )
+        way_on = f"Correct or empty the cell. {OTHER_KIND}"
         if found.wrong is not None:
             column.refuse(found.wrong, f"is not a number. {way_on}")
         if found.units is not None or len(self.units) > 1:

@@ -5,6 +5,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
+from mlhl.data._cells import as_text
+
 _NUMBER = re.compile(r"[+-]?(\d{1,30}(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?", re.ASCII)
 
 
@@ -26,10 +28,7 @@ def number_key(cell: str) -> str:
         return cell.capitalize()
     if not _NUMBER.fullmatch(cell):
         return cell
-    if cell.lstrip("+-").isdigit():
-        return str(int(cell))
-    value = float(cell)
-    return str(int(value)) if value.is_integer() and abs(value) < 2**63 else str(value)
+    return str(int(cell)) if cell.lstrip("+-").isdigit() else as_text(float(cell))
 
 
 def distinct_spellings(counts: Counter[str], differ: Callable[[str, str], bool]) -> list[str]:

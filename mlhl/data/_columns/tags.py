@@ -112,8 +112,8 @@ class Tags:
 @once
 def _tidy_lists(column: Column, separator: str | None) -> tuple[Array, list[list[str]]]:
     codes, lists = item_lists(column, separator)
-    if any("..." in items[1:-1] and len(items) == 7 for items in lists):
-        shortened = np.array([len(items) == 7 and items[3] == "..." for items in lists])
+    shortened = np.array([len(items) == 7 and items[3] == "..." for items in lists])
+    if shortened.any():
         column.refuse(shortened[codes], "is a list that NumPy has shortened. Save it whole.")
     return codes, [list(dict.fromkeys(map(tidy, filter(None, items)))) for items in lists]
 

@@ -10,7 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlhl._typing import Array
-from mlhl.data._cells import MISSING, Column, in_threads, joined, levels, once, strings, to_floats
+from mlhl.data._cells import (
+    MISSING,
+    OTHER_KIND,
+    Column,
+    in_threads,
+    joined,
+    levels,
+    list_lengths,
+    once,
+    strings,
+    to_floats,
+)
 from mlhl.data._columns.lists import written_list
 from mlhl.data._limits import check_limit
 
@@ -51,7 +62,7 @@ def scan(column: Column) -> Scan:
         cells = joined(column.cells)
         items = Column(cells.flatten())
         if items.is_numeric or items.cells.type in (pa.bool_(), pa.null()):
-            return Scan(to_floats(items.cells), _lengths(cells))
+            return Scan(to_floats(items.cells), list_lengths(cells))
     else:
         # Arrow cuts the usual spellings, which have commas or spaces, many times faster.
         inner = pc.utf8_trim(strings(column), "[](){} ")
@@ -72,11 +83,7 @@ def scan(column: Column) -> Scan:
 def _scan_plain(cells: pa.Array) -> Scan:
     has_commas = pc.any(pc.match_substring(cells, ",")).as_py()
     lists = joined(pc.split_pattern(cells, ",") if has_commas else pc.ascii_split_whitespace(cells))
-    return Scan(to_floats(pc.ascii_trim_whitespace(lists.flatten())), _lengths(lists))
-
-
-def _lengths(lists: pa.Array) -> Array:
-    return np.asarray(pc.list_value_length(lists).fill_null(0))
+    return Scan(to_floats(pc.ascii_trim_whitespace(lists.flatten())), list_lengths(lists))
 
 
 def usual_length(column: Column) -> tuple[int, float]:
@@ -100,11 +107,10 @@ class Vector:
     def read(self, column: Column) -> Array:
         """Return a row of floats for each cell, with NaN for what is missing."""
         values, lengths = scan(column)
-        way_on = "A search can also read the column otherwise (--kind) or --ignore it."
-        column.refuse(lengths < 0, f"is not a list of numbers. Correct or empty it. {way_on}")
+        column.refuse(lengths < 0, f"is not a list of numbers. Correct or empty it. {OTHER_KIND}")
         column.refuse(
             (lengths != 0) & (lengths != self.length),
-            f"does not have {self.length:,} numbers, as the column's other cells do. {way_on}",
+            f"does not have {self.length:,} numbers, as the column's other cells do. {OTHER_KIND}",
         )
         check_limit("The column", "cells", len(lengths) * self.length)
         rows = values.reshape(-1, self.length)

@@ -46,9 +46,7 @@ def read_delimited(
 
     done = 0
     for part in body.parts() if request.streaming else [body.whole()]:
-        sheet = to_sheet(header, part.columns, source, _Lines(body, done), request)
-        if header.start:
-            sheet.notes.insert(0, f"The table starts at row {top}; the text above it was skipped.")
+        sheet = to_sheet(header, top, part.columns, source, _Lines(body, done), request)
         yield replace(sheet, delimiter=dialect.delimiter)
         done += len(part)
 

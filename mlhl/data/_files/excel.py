@@ -30,10 +30,8 @@ def read_excel(contents: Contents, source: str, request: Request) -> Sheet:
         from_objects([None if row[j] == "" else row[j] for row in rows[first:]])
         for j in range(len(header.cells))
     ]
-    sheet = to_sheet(header, arrays, source, lambda row: above + first + row + 1, request)
-    if header.start:
-        note = f"The table starts at row {above + header.start + 1}; the text above it was skipped."
-        sheet.notes.insert(0, note)
+    top = above + header.start + 1
+    sheet = to_sheet(header, top, arrays, source, lambda row: above + first + row + 1, request)
     if len(book.sheet_names) > 1:
         sheet.notes.insert(0, f"Only the largest visible sheet, {page.name!r}, was read.")
     return sheet

@@ -96,17 +96,23 @@ def _is_data(cells: list[str], request: Request) -> bool:
 
 def to_sheet(
     header: Header,
+    top: int,
     arrays: Sequence[Any],
     source: str,
     locate: Callable[[int], int],
     request: Request,
 ) -> Sheet:
-    """Return the cells below a header as a sheet, without the rows that are no data."""
+    """Return the cells below a header as a sheet, without the rows that are no data.
+
+    ``top`` is the number by which the user knows the table's first row.
+    """
     names = header.names
     columns = {name: Column(cells, typed=False) for name, cells in zip(names, arrays, strict=True)}
     sheet = Sheet(
         source, names, len(arrays[0]), None, columns, locate, named=header.named, form="grid"
     )
+    if header.start:
+        sheet.notes.append(f"The table starts at row {top}; the text above it was skipped.")
     if not header.named:
         sheet.notes.append(f"There is no header, so the columns are named x0 to {names[-1]}.")
     elif request.header is None and _may_be_data(header, arrays):

@@ -20,7 +20,7 @@ class Request:
     has_numbers: bool = False
     #: Whether the training file had no header.
     headerless: bool = False
-    #: The training file's `Sheet.form`, its delimiter, and the widths that a row may have.
+    #: The training file's `Sheet.form`, its delimiter, and the widths of a row without names.
     form: str | None = None
     delimiter: str | None = None
     widths: Sequence[int] = ()

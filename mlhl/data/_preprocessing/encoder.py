@@ -15,8 +15,6 @@ from sklearn.utils.validation import check_is_fitted
 from mlhl._typing import Array, Table
 from mlhl.data._cells import tally
 from mlhl.data._columns.categories import MANY_VALUES, Coded
-from mlhl.data._columns.conform import Features
-from mlhl.data._columns.matching import align
 from mlhl.data._columns.schema import Schema
 from mlhl.data._columns.tags import Listed
 from mlhl.data._files.tables import in_memory
@@ -85,9 +83,9 @@ class Encoder(TransformerMixin, BaseEstimator):
                 f"X has {sheet.n_rows} sample(s) and {len(sheet.names)} feature(s) "
                 f"(shape={sheet.n_rows, len(sheet.names)}) while a minimum of 1 is required."
             )
-        self.schema_ = schema = self.schema or Schema.infer(X)
+        self.schema_ = schema = self.schema or Schema.infer(sheet)
         self.n_features_in_ = len(schema.feature_names)
-        parts = Parts.of(Features.read(align(sheet, schema), schema), schema)
+        parts = Parts.of(sheet, schema)
         # The schema settles this, and not the rows, so that it is the same in every fold.
         sizes = (len(schema.values_of(name) or ()) for name in parts.categories)
         self.sparse_ = bool(parts.texts) or max(sizes, default=0) > MANY_VALUES
@@ -103,8 +101,7 @@ class Encoder(TransformerMixin, BaseEstimator):
     def transform(self, X: Table) -> Table:
         """Return raw rows encoded. A row's result does not depend on the other rows."""
         check_is_fitted(self, "schema_")
-        schema = self.schema_
-        parts = Parts.of(Features.read(align(in_memory(X), schema), schema), schema)
+        parts = Parts.of(in_memory(X), self.schema_)
         terms = [
             vectorizer.transform(_documents(parts.texts[name]))
             for name, vectorizer in self.vectorizers_.items()

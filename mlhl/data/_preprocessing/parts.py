@@ -10,12 +10,13 @@ from mlhl._typing import Array, Table
 from mlhl.data._columns.categories import Category, Coded
 from mlhl.data._columns.conform import Features
 from mlhl.data._columns.dates import Date
+from mlhl.data._columns.matching import align
 from mlhl.data._columns.numbers import Measures, Number
 from mlhl.data._columns.schema import Schema
 from mlhl.data._columns.tags import Listed, Tags
 from mlhl.data._columns.texts import Text
 from mlhl.data._columns.vectors import Vector
-from mlhl.data._sheet import dense
+from mlhl.data._sheet import Sheet, dense
 
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun", ""]
 _MONTHS = [*map(str, range(1, 13)), ""]
@@ -31,8 +32,9 @@ class Parts:
     texts: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, features: Features, schema: Schema) -> Self:
-        """Take apart the features that a schema has read."""
+    def of(cls, sheet: Sheet, schema: Schema) -> Self:
+        """Read a sheet's features as the schema says, and take them apart."""
+        features = Features.read(align(sheet, schema), schema)
         if schema.layout == "sparse":
             return cls(schema.floats, sparse.csr_matrix(features.numbers))
         floats = dense(features.numbers)
