@@ -12,7 +12,7 @@ def main() -> int:
     """
     sys.path.insert(0, str(Path(__file__).parent))
     from search import cli
-    from search.environment import collect_less_garbage
+    from search.settings.environment import collect_less_garbage
 
     del sys.path[0]
     collect_less_garbage()

@@ -16,8 +16,8 @@ import pandas as pd
 from common import kept_folder, print_table
 from searches import OURS, configured, peer
 
-from search.folder import Folder
-from search.trial import Trial
+from search.record.folder import Folder
+from search.record.trial import Trial
 
 
 def peer_trials(kept, *, data, seed, time):

@@ -19,9 +19,9 @@ from sklearn.linear_model import LogisticRegression
 
 from mlhl import BinaryRelevance
 from mlhl.metrics import score
-from search.config import SearchConfig
-from search.folder import read_json
-from search.problem import Problem
+from search.evaluate.rows import Problem
+from search.record.folder import read_json
+from search.settings.config import SearchConfig
 
 BUDGETS = ("bibtex=600", "tmc2007-500=600", "Imdb.arff.bz2=1200")
 

@@ -14,7 +14,7 @@ from searches import configured, ours, peer, run
 FOREST = {"br-rf": {"n_estimators": 64, "max_features": "sqrt", "min_samples_leaf": 1}}
 BARE = """
 import mlflow, numba, optuna, pandas, sklearn.ensemble, skops.io, matplotlib.figure
-from search.ray_backend import connect
+from search.execute.ray_backend import connect
 with connect(None, None, 1): pass
 """
 

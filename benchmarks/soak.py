@@ -20,10 +20,10 @@ import pandas as pd
 import psutil
 from sklearn.datasets import make_multilabel_classification
 
-import search.ray_backend  # noqa: F401  Each driver is a fork, so it is imported only once.
-from search.config import SearchConfig
-from search.folder import Folder, read_json
+import search.execute.ray_backend  # noqa: F401  Each driver is a fork, so it is imported only once.
+from search.record.folder import Folder, read_json
 from search.run import run_search
+from search.settings.config import SearchConfig
 from search.tracking import client, mlflow_module
 
 #: The victims of each run, in order. The plan repeats until the moments are used up.

@@ -50,9 +50,9 @@ class Suggest:
 
 
 def main(path):
-    from search.config import load_config
-    from search.ray_backend import connect
-    from search.setup import Setup
+    from search.evaluate.setup import Setup
+    from search.execute.ray_backend import connect
+    from search.settings.config import load_config
     from search.tracking import mlflow_module, tracking_uri
 
     config = load_config(path, {})

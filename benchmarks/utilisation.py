@@ -19,17 +19,17 @@ import pandas as pd
 from sklearn.datasets import make_multilabel_classification
 
 from mlhl.stages import Receipt, Stage
-from search.backend import LocalBackend
-from search.budget import Budget
-from search.config import SearchConfig
-from search.executor import Executor
-from search.folder import Folder, read_json
-from search.optuna_backend import StoredStudy
-from search.ray_backend import RayBackend, connect, ray
-from search.scheduler import Scheduler
-from search.setup import Setup
+from search.evaluate.setup import Setup
+from search.evaluate.workbench import Workbench
+from search.execute.backend import LocalBackend
+from search.execute.executor import Executor
+from search.execute.ray_backend import RayBackend, connect, ray
+from search.loop.budget import Budget
+from search.loop.sampler import StoredStudy
+from search.loop.scheduler import Scheduler
+from search.record.folder import Folder, read_json
+from search.settings.config import SearchConfig
 from search.tracking.uploader import Uploader
-from search.workbench import Workbench
 
 
 @ray.remote(num_cpus=1, num_returns=2)

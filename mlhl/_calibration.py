@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit, softmax
 from sklearn.utils import gen_batches
 
-from mlhl._typing import Array
+from mlhl.typing import Array
 
 # Precision of the prior that ties a label's standardised weights to those of all labels.
 _SHRINKAGE = 8.0

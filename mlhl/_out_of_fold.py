@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.base import clone
 
-from mlhl._base import label_probabilities
-from mlhl._typing import Array, Estimator, Table
+from mlhl.base import label_probabilities
 from mlhl.data import assign_folds, take_rows
+from mlhl.typing import Array, Estimator, Table
 
 __all__ = ["fit_copy", "out_of_fold", "with_constants"]
 

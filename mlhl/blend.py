@@ -8,9 +8,9 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 from sklearn.utils.validation import check_is_fitted
 
-from mlhl._base import MetaClassifier, label_probabilities
 from mlhl._out_of_fold import fit_copy, out_of_fold
-from mlhl._typing import Array, Estimator, Table
+from mlhl.base import MetaClassifier, label_probabilities
+from mlhl.typing import Array, Estimator, Table
 
 __all__ = ["BlendClassifier", "blend", "blend_weights"]
 

@@ -9,13 +9,13 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from mlhl._base import MetaClassifier, label_probabilities
 from mlhl._out_of_fold import fit_copy, out_of_fold, with_constants
-from mlhl._typing import Array, Estimator, Table
+from mlhl.base import MetaClassifier, label_probabilities
 from mlhl.graphs import Explanation, HighLevelClassifier
 from mlhl.lowlevel import GaussianNaiveBayes
 from mlhl.rules import Rule
 from mlhl.sweep import mix
+from mlhl.typing import Array, Estimator, Table
 
 __all__ = ["HybridClassifier", "HybridExplanation"]
 

@@ -8,8 +8,8 @@ labels with one class (they are NaN when no label is left).
 import numba
 import numpy as np
 
-from mlhl._typing import Array
 from mlhl.errors import check_choice
+from mlhl.typing import Array
 
 __all__ = [
     "BY_LABEL",

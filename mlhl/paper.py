@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 from sklearn.preprocessing import StandardScaler
 
-from mlhl._typing import Array, Estimator, Table
 from mlhl.data import assign_folds
 from mlhl.graphs import find_neighbours, measure
 from mlhl.lowlevel import (
@@ -29,6 +28,7 @@ from mlhl.lowlevel import (
 )
 from mlhl.stages import Split
 from mlhl.sweep import sweep
+from mlhl.typing import Array, Estimator, Table
 
 __all__ = [
     "cut_folds",

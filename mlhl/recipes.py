@@ -7,7 +7,6 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from mlhl._typing import Estimator
 from mlhl.blend import BlendClassifier
 from mlhl.data import Encoder, Scaler, Schema
 from mlhl.graphs import HighLevelClassifier
@@ -15,6 +14,7 @@ from mlhl.hybrid import HybridClassifier
 from mlhl.lowlevel import BinaryRelevance, ClassifierChain, LabelPowerset, make_low_level
 from mlhl.params import OWN_PREFIX, Params, fit_params, weights
 from mlhl.rules import ExpectedF1, LabelThresholds, LikeliestLabelSet, Rule
+from mlhl.typing import Estimator
 
 __all__ = ["STRATEGIES", "Recipes"]
 

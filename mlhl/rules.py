@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from mlhl._base import check_labels, label_sets
 from mlhl._calibration import apply_sigmoids, fit_sigmoids, log_odds
-from mlhl._typing import Array
+from mlhl.base import check_labels, label_sets
 from mlhl.metrics import from_counts
 from mlhl.sweep import count_at_thresholds
+from mlhl.typing import Array
 
 __all__ = ["ExpectedF1", "LabelThresholds", "LikeliestLabelSet", "Rule"]
 

@@ -3,8 +3,8 @@
 import numba
 import numpy as np
 
-from mlhl._typing import Array
 from mlhl.metrics import BY_ROW, RANKING, from_counts, score
+from mlhl.typing import Array
 
 __all__ = ["count_at_thresholds", "mix", "sweep"]
 

@@ -11,19 +11,19 @@ from scipy.stats import rankdata
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from mlhl._base import MetaClassifier, check_labels
-from mlhl._typing import Array, Table
+from mlhl.base import MetaClassifier, check_labels
 from mlhl.data import Dataset, Schema, conform, constant_labels
 from mlhl.export import load_model
 from mlhl.metrics import greater_is_better
-from search.config import SearchConfig, validate
-from search.folder import Folder
-from search.progress import TerminalProgress
-from search.results import trial_table
+from mlhl.typing import Array, Table
+from search.evaluate.scoring import Metric
+from search.evaluate.setup import earlier_schema
+from search.finish.results import trial_table
+from search.loop.progress import TerminalProgress
+from search.record.folder import Folder
+from search.record.trial import Trial
 from search.run import conduct
-from search.scoring import Metric
-from search.setup import earlier_schema
-from search.trial import Trial
+from search.settings.config import SearchConfig, validate
 
 __all__ = ["MultiLabelSearchCV"]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from mlhl.errors import InputError
 from mlhl.export import find_model, load_model
-from search.folder import Folder, read_json
+from search.record.folder import Folder, read_json
 from search.tracking import log_run
 from search.tracking.registry import download_model, register_model, run_tags
 
@@ -106,7 +106,7 @@ def _model_of_run(run_id: str, folder: Path | None, scratch: Path, *, trust: boo
             "pass --trust."
         )
 
-    from search.refit import refit_trial  # Slow to import, and needed for trials alone.
+    from search.finish.refit import refit_trial  # Slow to import, and needed for trials alone.
 
     refit_trial(stored.path, int(tags["mlhl.trial"]), scratch)
     return scratch

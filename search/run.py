@@ -14,22 +14,22 @@ from threadpoolctl import threadpool_limits
 
 from mlhl.data import Dataset
 from mlhl.errors import InputError
-from search.budget import Budget
-from search.config import SearchConfig
-from search.executor import Executor, open_executor
-from search.folder import Folder, read_json, write_json
-from search.optuna_backend import StoredStudy
-from search.progress import Progress
-from search.refit import refit
-from search.reserve import Reserve
-from search.results import judge, publish
-from search.scheduler import Scheduler
-from search.setup import Setup, stored_config
+from search.evaluate.setup import Setup, stored_config
+from search.evaluate.workbench import Workbench
+from search.execute.executor import Executor, open_executor
+from search.finish.refit import refit
+from search.finish.results import judge, publish
+from search.finish.winner import Winner, choose
+from search.loop.budget import Budget
+from search.loop.progress import Progress
+from search.loop.reserve import Reserve
+from search.loop.sampler import StoredStudy
+from search.loop.scheduler import Scheduler
+from search.record.folder import Folder, read_json, write_json
+from search.record.trial import Trial
+from search.settings.config import SearchConfig
 from search.tracking import mlflow_module
 from search.tracking.uploader import Uploader
-from search.trial import Trial
-from search.winner import Winner, choose
-from search.workbench import Workbench
 
 __all__ = ["Outcome", "conduct", "executor_for", "run_search"]
 

@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from search.cli import main
-from search.config import load_config
 from search.run import conduct
+from search.settings.config import load_config
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

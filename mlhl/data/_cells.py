@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlhl._typing import Array
+from mlhl.typing import Array
 
 T = TypeVar("T")
 P = ParamSpec("P")

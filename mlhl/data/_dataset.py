@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mlhl._typing import Array, Table
 from mlhl.data._cells import Column, as_written
 from mlhl.data._columns.categories import Category
 from mlhl.data._columns.conform import Features
@@ -23,6 +22,7 @@ from mlhl.data._named import existing, is_named, read_named
 from mlhl.data._rows import stack_rows
 from mlhl.data._sheet import Columns, Sheet
 from mlhl.errors import InputError
+from mlhl.typing import Array, Table
 
 #: How many of a file's first rows are kept as they were written, and of how many columns.
 _EXAMPLE_ROWS, _EXAMPLE_COLUMNS = 20, 1000

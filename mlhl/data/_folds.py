@@ -7,10 +7,10 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from sklearn.utils import check_random_state
 
-from mlhl._base import check_labels, label_sets
-from mlhl._typing import Array, Table
+from mlhl.base import check_labels, label_sets
 from mlhl.data._rows import group_codes
 from mlhl.errors import InputError
+from mlhl.typing import Array, Table
 
 Seed = int | np.random.RandomState | None
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from mlhl._typing import Table
 from mlhl.data._cells import as_written
 from mlhl.data._columns.conform import Features
 from mlhl.data._columns.matching import align, request_for
@@ -18,6 +17,7 @@ from mlhl.data._files.formats import read_sheets, read_text
 from mlhl.data._named import existing
 from mlhl.data._rows import stack_rows
 from mlhl.data._sheet import Columns, Sheet
+from mlhl.typing import Table
 
 
 def read_rows(

@@ -10,11 +10,11 @@ import pyarrow as pa
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from mlhl._typing import Array, Table
 from mlhl.data._cells import joined, levels, to_floats
 from mlhl.data._files.tables import in_memory, is_foreign_frame
 from mlhl.data._sheet import dense
 from mlhl.errors import InputError
+from mlhl.typing import Array, Table
 
 
 def take_rows(X: Table, index: Array | slice) -> Table:

@@ -14,10 +14,10 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from mlhl._typing import Array, Table
 from mlhl.data._cells import CellError, Column, in_threads
 from mlhl.data._limits import check_limit
 from mlhl.errors import InputError, suggest
+from mlhl.typing import Array, Table
 
 T = TypeVar("T")
 

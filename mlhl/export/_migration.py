@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlhl._typing import Table
 from mlhl.data import Encoder, Scaler, Schema
 from mlhl.data._cells import Column
 from mlhl.data._columns import numbers
@@ -27,6 +26,7 @@ from mlhl.data._files.formats import read_sheet
 from mlhl.data._files.tables import in_memory
 from mlhl.data._preprocessing.scaler import SparseRanks
 from mlhl.export._packing import unpack
+from mlhl.typing import Table
 
 
 def schema_of_format_1(stored: Mapping[str, Any]) -> Schema:

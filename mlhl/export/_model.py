@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from mlhl._base import label_probabilities
-from mlhl._typing import Array, Estimator, Table
+from mlhl.base import label_probabilities
 from mlhl.data import Encoder, Schema, conform
 from mlhl.data._files.tables import in_memory
+from mlhl.typing import Array, Estimator, Table
 
 
 @dataclass(frozen=True, eq=False)

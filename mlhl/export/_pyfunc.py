@@ -11,12 +11,12 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from mlhl._typing import Table
 from mlhl.data import read_csv_text
 from mlhl.data._sheet import dense
 from mlhl.errors import InputError
 from mlhl.export._model import Model
 from mlhl.export._storage import load_model
+from mlhl.typing import Table
 
 
 @dataclass(frozen=True)

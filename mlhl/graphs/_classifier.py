@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mlhl._base import MultiLabelClassifier
-from mlhl._typing import Array, Table
+from mlhl.base import MultiLabelClassifier
 from mlhl.errors import check_choice
 from mlhl.graphs._evidence import Evidence, gather, prepare_scores
 from mlhl.graphs._label_graphs import LabelGraphs
 from mlhl.graphs._neighbours import Carriers, among_rows
 from mlhl.graphs._options import UNLINKED, Rule, scale_weights
 from mlhl.graphs._space import Space
+from mlhl.typing import Array, Table
 
 
 @dataclass(frozen=True, eq=False)

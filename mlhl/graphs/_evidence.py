@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from mlhl._typing import Array, Table
 from mlhl.errors import InputError, check_choice
 from mlhl.graphs import _measures
 from mlhl.graphs._label_graphs import LabelGraphs
@@ -21,6 +20,7 @@ from mlhl.graphs._options import (
 )
 from mlhl.graphs._runtime import map_spans
 from mlhl.graphs._space import Space
+from mlhl.typing import Array, Table
 
 #: A smaller variation is rounding noise.
 _NOISE = 1e-12

@@ -10,8 +10,8 @@ Nothing here checks bounds: `LabelGraphs` prepares every argument.
 
 import numpy as np
 
-from mlhl._typing import Array
 from mlhl.graphs._runtime import kernel, subroutine
+from mlhl.typing import Array
 
 #: Columns of a vertex's counts. `AROUND` is the sum of its neighbours' degrees.
 DEGREE, TRIANGLES, AROUND = range(3)

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from mlhl._typing import Array, Table
 from mlhl.errors import InputError
 from mlhl.graphs import _incremental
 from mlhl.graphs._neighbours import Carriers, Neighbours, within
 from mlhl.graphs._options import Rule
 from mlhl.graphs._runtime import frozen
 from mlhl.graphs._space import Space
+from mlhl.typing import Array, Table
 
 #: The most edges that the radius of a ``+en`` graph may make, summed over labels.
 MAX_RADIUS_EDGES = 5_000_000

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlhl._typing import Array
 from mlhl.errors import InputError
 from mlhl.graphs._label_graphs import LabelGraphs, Links
 from mlhl.graphs._options import Measure
+from mlhl.typing import Array
 
 _DAMPING = 0.85
 #: Enough steps for 0.85 ** steps and 0.5 ** steps to fall under 1e-9.

@@ -10,11 +10,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from mlhl._typing import Array, Table
 from mlhl.errors import check_choice
 from mlhl.graphs._options import SEARCHES, check_k
 from mlhl.graphs._runtime import count_threads, map_spans
 from mlhl.graphs._space import Space, check_rows
+from mlhl.typing import Array, Table
 
 #: ``neighbours="auto"`` turns to an approximate index above this many dense training rows.
 #: On sparse rows the index was slower than the exact search at every size measured.

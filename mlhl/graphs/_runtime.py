@@ -11,8 +11,8 @@ from joblib import effective_n_jobs
 from numba import njit
 from threadpoolctl import ThreadpoolController
 
-from mlhl._typing import Array
 from mlhl.errors import InputError
+from mlhl.typing import Array
 
 T = TypeVar("T")
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlhl._typing import Array
 from mlhl.graphs._runtime import kernel, subroutine
+from mlhl.typing import Array
 
 EUCLIDEAN, COSINE, MANHATTAN = range(3)
 

@@ -9,11 +9,11 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.utils import check_array
 
-from mlhl._typing import Array, Table
 from mlhl.errors import InputError, check_choice
 from mlhl.graphs import _scan
 from mlhl.graphs._options import DISTANCES
 from mlhl.graphs._runtime import frozen
+from mlhl.typing import Array, Table
 
 _NO_INDICES = frozen(())
 #: A block holds about as many products as the processor's cache, and never more than 128 MiB.

@@ -6,14 +6,14 @@ from typing import Any
 
 from sklearn.utils import check_consistent_length
 
-from mlhl._base import check_labels
-from mlhl._typing import Table
+from mlhl.base import check_labels
 from mlhl.errors import InputError
 from mlhl.graphs._evidence import Evidence, gather, prepare_scores
 from mlhl.graphs._label_graphs import LabelGraphs
 from mlhl.graphs._neighbours import Carriers, Neighbours, among_rows, to_queries
 from mlhl.graphs._options import PAPER_MEASURES, Measure, Rule, check_k
 from mlhl.graphs._space import Space, check_rows
+from mlhl.typing import Table
 
 #: The queries' nearest carriers of every label are kept up to this many entries (128 MiB).
 #: Past that, native insertion into an ``sknn`` graph searches again, a span of queries at a time.

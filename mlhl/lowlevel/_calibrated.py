@@ -4,7 +4,6 @@ from typing import Self
 
 import numpy as np
 
-from mlhl._base import MultiLabelClassifier
 from mlhl._calibration import (
     apply_sigmoids,
     apply_softmax,
@@ -12,9 +11,10 @@ from mlhl._calibration import (
     fit_softmax,
     log_odds,
 )
-from mlhl._typing import Array, Table
+from mlhl.base import MultiLabelClassifier
 from mlhl.lowlevel._inputs import already_checked, check_features
 from mlhl.lowlevel._powerset import as_classes, marginals
+from mlhl.typing import Array, Table
 
 
 class CalibratedLinear(MultiLabelClassifier):

@@ -11,7 +11,6 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 
-from mlhl._typing import Estimator
 from mlhl.errors import InputError, check_choice, suggest
 from mlhl.lowlevel._forest import LabelForest
 from mlhl.lowlevel._kernels import KernelMatrix
@@ -22,6 +21,7 @@ from mlhl.lowlevel._powerset import LabelGroups
 from mlhl.lowlevel._ridge import KernelRidgeClassifier
 from mlhl.lowlevel._svm import CalibratedSVM
 from mlhl.spikey import PrincipalAxes, SpikeyClassifier
+from mlhl.typing import Estimator
 
 Factory = Callable[..., Estimator]
 Wrapper = Callable[[Estimator], Estimator]

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state, gen_batches
 
-from mlhl._base import MultiLabelClassifier
 from mlhl._calibration import apply_sigmoids, fit_sigmoids, log_odds
-from mlhl._typing import Array, Table
+from mlhl.base import MultiLabelClassifier
 from mlhl.errors import InputError, check_choice
 from mlhl.lowlevel._inputs import check_features, check_positive
 from mlhl.lowlevel._trees import Tree, find_leaves, grow, to_columns
+from mlhl.typing import Array, Table
 
 _BATCH_CELLS = 2_000_000
 # Extra trees are best on all rows; this leaves each row out of just enough trees to calibrate.

@@ -10,8 +10,8 @@ from sklearn import config_context
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mlhl._typing import Estimator, Table
 from mlhl.errors import InputError
+from mlhl.typing import Estimator, Table
 
 #: The most cells in a dense matrix that a model makes from smaller input: 400 MB of float64.
 MAX_CELLS = 50_000_000

@@ -10,7 +10,6 @@ from sklearn.metrics import pairwise_distances
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from mlhl._typing import Array, Table
 from mlhl.errors import InputError, check_choice
 from mlhl.graphs._space import sparse_manhattan
 from mlhl.lowlevel._inputs import (
@@ -20,6 +19,7 @@ from mlhl.lowlevel._inputs import (
     check_features,
     check_positive,
 )
+from mlhl.typing import Array, Table
 
 KERNELS = ("rbf", "laplacian", "linear")
 _MAX_LANDMARKS = 2000

@@ -4,10 +4,10 @@ from typing import Self
 
 import numpy as np
 
-from mlhl._base import MultiLabelClassifier
-from mlhl._typing import Array, Table
+from mlhl.base import MultiLabelClassifier
 from mlhl.graphs import nearest
 from mlhl.lowlevel._inputs import check_features, check_positive
+from mlhl.typing import Array, Table
 
 
 class MLkNN(MultiLabelClassifier):

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from mlhl._base import MultiLabelClassifier
-from mlhl._typing import Array, Table
+from mlhl.base import MultiLabelClassifier
 from mlhl.lowlevel._inputs import check_features
+from mlhl.typing import Array, Table
 
 
 class GaussianNaiveBayes(MultiLabelClassifier):

@@ -8,10 +8,10 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import check_random_state, get_tags
 
-from mlhl._base import MultiLabelClassifier
-from mlhl._typing import Array, Estimator, Table
+from mlhl.base import MultiLabelClassifier
 from mlhl.errors import InputError, check_choice
 from mlhl.lowlevel._inputs import MAX_CELLS, already_checked, check_features, check_positive
+from mlhl.typing import Array, Estimator, Table
 
 
 class Reduction(MultiLabelClassifier):

@@ -8,11 +8,11 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from mlhl._base import label_sets
-from mlhl._typing import Array, Estimator, Table
+from mlhl.base import label_sets
 from mlhl.errors import InputError, check_choice
 from mlhl.lowlevel._inputs import MAX_CELLS, already_checked, check_positive
 from mlhl.lowlevel._per_label import Reduction
+from mlhl.typing import Array, Estimator, Table
 
 
 def as_classes(Y: Array) -> tuple[Array, Array]:

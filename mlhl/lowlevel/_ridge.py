@@ -6,10 +6,10 @@ import numpy as np
 from scipy.linalg import LinAlgError, cholesky, get_lapack_funcs
 from sklearn.utils import gen_batches
 
-from mlhl._typing import Array
 from mlhl.errors import InputError
 from mlhl.lowlevel._calibrated import CalibratedLinear
 from mlhl.lowlevel._inputs import BATCH_ROWS, check_positive
+from mlhl.typing import Array
 
 
 class KernelRidgeClassifier(CalibratedLinear):

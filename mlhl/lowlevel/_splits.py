@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from mlhl._typing import Array
+from mlhl.typing import Array
 
 # A feature with more distinct values is cut only between this many groups of them.
 MAX_RANKS = 4096

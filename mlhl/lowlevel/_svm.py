@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn.svm import SVC, LinearSVC
 
-from mlhl._typing import Array, Table
 from mlhl.errors import InputError, check_choice
 from mlhl.lowlevel._calibrated import CalibratedLinear
 from mlhl.lowlevel._inputs import MAX_SVM_SETS, check_positive
 from mlhl.lowlevel._ridge import inverse_factor
+from mlhl.typing import Array, Table
 
 _CALIBRATION_FOLDS = 3
 

@@ -10,8 +10,8 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
-from mlhl._typing import Array, Table
 from mlhl.lowlevel._splits import MAX_RANKS, Columns, Entries, Node, Sample, find_split, partition
+from mlhl.typing import Array, Table
 
 
 class Tree(NamedTuple):

@@ -10,8 +10,8 @@ from sklearn.decomposition import PCA
 from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mlhl._typing import Array, Table
 from mlhl.errors import InputError
+from mlhl.typing import Array, Table
 
 #: The most cells (256 MB) of any dense array that is made from sparse input.
 MAX_CELLS = 2**25

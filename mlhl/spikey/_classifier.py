@@ -10,11 +10,11 @@ from sklearn.utils import gen_batches
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mlhl._typing import Array, Table
 from mlhl.errors import InputError, check_choice
 from mlhl.spikey._axes import PrincipalAxes, check_n_components, widest_columns
 from mlhl.spikey._codes import CODE_BY_NAME, CODES
 from mlhl.spikey._search import find_hyperplanes
+from mlhl.typing import Array, Table
 
 _BATCH_ROWS = 4096
 

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy.special import gammaln
 
-from mlhl._typing import Array
+from mlhl.typing import Array
 
 BIT = float(np.log(2))
 

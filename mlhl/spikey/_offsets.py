@@ -10,8 +10,8 @@ import numpy as np
 from numba import njit
 from scipy.special import gammaln
 
-from mlhl._typing import Array
 from mlhl.spikey._codes import BIT, integer_length
+from mlhl.typing import Array
 
 MAX_DEPTH = 32
 _CELLS = 2**MAX_DEPTH

@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 from sklearn.utils import gen_batches
 
-from mlhl._typing import Array
 from mlhl.spikey._codes import BIT, Code, canonical
 from mlhl.spikey._offsets import OffsetScanner
 from mlhl.spikey._starts import logistic_path
+from mlhl.typing import Array
 
 _BATCH_CELLS = 2**17  # positions computed at once: they should stay in the processor's cache
 _MARGIN = 12.0  # nats above the best at which a hyperplane is of no more interest

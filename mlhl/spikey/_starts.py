@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from mlhl._typing import Array
+from mlhl.typing import Array
 
 MAX_PATH = 32
 _PATIENCE = 6

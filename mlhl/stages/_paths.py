@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mlhl._typing import Estimator
 from mlhl.data import Encoder
 from mlhl.params import weights
 from mlhl.recipes import Recipes
 from mlhl.stages import _steps
 from mlhl.stages._stage import Stage
+from mlhl.typing import Estimator
 
 
 class Paths:

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlhl import graphs
-from mlhl._base import label_probabilities
 from mlhl._out_of_fold import with_constants
-from mlhl._typing import Array, Estimator, Table
+from mlhl.base import label_probabilities
 from mlhl.data import take_rows
+from mlhl.typing import Array, Estimator, Table
 
 
 class Split(NamedTuple):

@@ -14,7 +14,7 @@ from mlhl.errors import InputError
 from search.compare._outputs import SUMMARY, file_stem, write_outputs
 from search.compare._scores import arrange
 from search.compare._tables import escape_markdown
-from search.credentials import redact
+from search.settings.credentials import redact
 from search.tracking import log_run, mlflow_module
 
 logger = logging.getLogger(__name__)

@@ -13,8 +13,8 @@ from search.compare._scores import Scores
 from search.compare._statistics import ALPHA, run_tests
 from search.compare._tables import as_frame, as_latex, as_markdown, escape_markdown, lay_out
 from search.compare._words import caveats, conclusion
+from search.record.tables import write_csv
 from search.report.page import data_uri, render_page
-from search.tables import write_csv
 
 SUMMARY = "comparison.json"
 

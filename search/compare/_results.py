@@ -9,7 +9,7 @@ import pandas as pd
 from mlhl.errors import InputError, suggest
 from mlhl.metrics import greater_is_better
 from search.compare._comparison import compare_scores
-from search.folder import Folder, read_json
+from search.record.folder import Folder, read_json
 
 _CELL = ["metric", "dataset", "seed"]
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from mlhl._typing import Array
+from mlhl.typing import Array
 from search.compare._scores import REPEATS, Scores
 
 ALPHA = 0.05

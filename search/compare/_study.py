@@ -10,12 +10,16 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from mlhl.data import NAMED_SETS, is_named
 from mlhl.errors import InputError, check_keys, suggest
-from search.budget import Budget
 from search.compare._comparison import refuse_finished
 from search.compare._outputs import safe_name
 from search.compare._results import compare_results
 from search.compare._scores import MAX_METHODS
-from search.config import (
+from search.evaluate.scoring import Metric
+from search.evaluate.setup import Setup
+from search.loop.budget import Budget
+from search.loop.progress import TerminalProgress
+from search.run import conduct, executor_for
+from search.settings.config import (
     COLUMN_OPTIONS,
     FILE_OPTIONS,
     SearchConfig,
@@ -24,10 +28,6 @@ from search.config import (
     validate,
     with_overrides,
 )
-from search.progress import TerminalProgress
-from search.run import conduct, executor_for
-from search.scoring import Metric
-from search.setup import Setup
 
 MAX_SEARCHES = 10_000
 _SOURCES = ("data", "test", "validation")

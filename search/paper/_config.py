@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from mlhl import paper
-from mlhl._typing import Array
+from mlhl.typing import Array
 
 T = TypeVar("T")
 

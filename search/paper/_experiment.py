@@ -11,14 +11,14 @@ from rich.progress import track
 
 from mlhl.errors import InputError
 from search.compare import compare_scores
-from search.config import read_yaml, validate
-from search.credentials import redact
-from search.executor import Executor, open_executor
-from search.folder import Folder, write_json
+from search.execute.executor import Executor, open_executor
 from search.paper._config import PaperConfig
 from search.paper._grid import CONTROL, PLAIN, Grid
 from search.paper._tables import as_markdown, distances, read_printed
-from search.tables import write_csv
+from search.record.folder import Folder, write_json
+from search.record.tables import write_csv
+from search.settings.config import read_yaml, validate
+from search.settings.credentials import redact
 from search.tracking import log_run, mlflow_module
 
 logger = logging.getLogger(__name__)

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from mlhl import paper
-from mlhl._typing import Array
 from mlhl.data import fingerprint, load_dataset
 from mlhl.metrics import score
 from mlhl.stages import Split, Stage
 from mlhl.sweep import mix
-from search.executor import Executor
-from search.folder import Folder
+from mlhl.typing import Array
+from search.execute.executor import Executor
 from search.paper._config import PaperConfig
+from search.record.folder import Folder
 
 #: What stands for the graph in the two rows that have none: the low level at 0.5, and at its best.
 PLAIN, CONTROL = "none", "control"

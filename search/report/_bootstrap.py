@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
-from mlhl._typing import Array
 from mlhl.metrics import BY_LABEL, BY_ROW, from_counts
+from mlhl.typing import Array
 
 _MAX_WEIGHTS = 5_000_000
 

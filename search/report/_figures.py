@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlhl._typing import Array
 from mlhl.metrics import greater_is_better
+from mlhl.typing import Array
 from search.report.page import ACCENT, data_uri, figure_style, svg_bytes
 
 _MARK = "#f26a3d"

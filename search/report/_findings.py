@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from mlhl._typing import Array
+from mlhl.typing import Array
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from mlhl._base import label_sets
-from mlhl._typing import Array, Table
+from mlhl.base import label_sets
 from mlhl.data import Encoder, Schema, take_rows
 from mlhl.lowlevel._inputs import MAX_CELLS, MAX_KERNEL_ROWS, MAX_SVM_SETS
+from mlhl.typing import Array, Table
 
 _SAMPLE = 2000
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from mlhl._typing import Estimator
 from mlhl.data import SCALINGS
 from mlhl.errors import InputError, check_keys, suggest
 from mlhl.graphs import DEFAULT_WEIGHTS, DISTANCES, GRAPHS, INSERTIONS, MEASURES, UNLINKED
@@ -14,7 +13,8 @@ from mlhl.lowlevel import LOW_LEVELS, low_level_defaults
 from mlhl.params import OWN_PREFIX, RULES, WEIGHT_PREFIX, Params, weights
 from mlhl.recipes import STRATEGIES
 from mlhl.spikey import CODES
-from search.plugins import resolve
+from mlhl.typing import Estimator
+from search.settings.plugins import resolve
 from search.space import _defaults
 from search.space._domains import Choice, Domain, Range, is_number, parse_domain
 from search.space._shape import Shape

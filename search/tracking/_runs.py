@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from search.credentials import redact
+from search.settings.credentials import redact
 
 #: Without these MLflow calls outside addresses. A value that the user has set stays.
 OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}

@@ -11,13 +11,13 @@ from typing import Any
 
 from filelock import FileLock
 
-from search.credentials import redact
-from search.environment import collect_less_garbage
-from search.folder import Folder, read_json, write_json
+from search.record.folder import Folder, read_json, write_json
+from search.record.trial import Trial
+from search.settings.credentials import redact
+from search.settings.environment import collect_less_garbage
 from search.tracking._runs import Run, client, experiment_id, log_values, series, texts
 from search.tracking.bulk import can_insert, insert_runs
 from search.tracking.registry import log_model
-from search.trial import Trial
 
 #: The mirror retries by itself, and must not keep the end of a search waiting.
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}

@@ -12,9 +12,9 @@ from packaging.requirements import Requirement
 from scipy import sparse
 
 import mlhl
-from mlhl._typing import Table
 from mlhl.data import Schema, conform, take_rows
 from mlhl.export import Model, save_model
+from mlhl.typing import Table
 from search.tracking import mlflow_module
 
 __all__ = ["write_mlflow_model"]

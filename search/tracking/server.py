@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from mlhl.errors import InputError
-from search.credentials import redact
+from search.settings.credentials import redact
 from search.tracking import OFFLINE, client, tracking_uri
 
 __all__ = ["serve"]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any, Self, cast
 
 import search
-from search.folder import Folder, read_json
+from search.record.folder import Folder, read_json
 from search.tracking.bulk import can_insert
 
 __all__ = ["Uploader"]

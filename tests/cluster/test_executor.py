@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from mlhl.stages import Stage
-from search.backend import LocalBackend, StageError
-from search.executor import Executor
+from search.execute.backend import LocalBackend, StageError
+from search.execute.executor import Executor
 
 calls = []
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from cluster.hosts import QUIET_RAY, Cluster, output, until
 
-from search.folder import Folder
+from search.record.folder import Folder
 
 #: Marks the host that it runs on, and waits there for as long as the test wants.
 OWN_MODULE = """
@@ -71,8 +71,8 @@ def test_a_search_outlives_a_host_and_uses_a_new_one(cluster, folder):
     code = """
         import json, sys
         from pathlib import Path
-        from search.config import load_config
-        from search.executor import open_executor
+        from search.settings.config import load_config
+        from search.execute.executor import open_executor
         from search.run import run_search
 
         with open_executor(address=sys.argv[1]) as executor:
@@ -140,7 +140,7 @@ def test_the_callers_ray_is_used_and_left_running(cluster):
         import mlhl
         from mlhl.errors import InputError
         from mlhl.stages import Stage
-        from search.executor import open_executor
+        from search.execute.executor import open_executor
 
         ray.init(sys.argv[1], runtime_env={"py_modules": [mlhl], "excludes": ["__pycache__"]})
         with open_executor() as executor:
@@ -163,7 +163,7 @@ def refusals(host, *addresses, first="", env=None):
     code = f"""
         import json, sys
         from mlhl.errors import InputError
-        from search.ray_backend import connect, ray
+        from search.execute.ray_backend import connect, ray
         {first}
         for address in sys.argv[1:]:
             try:

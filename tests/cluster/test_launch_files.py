@@ -7,7 +7,7 @@ from pathlib import Path
 import jsonschema
 import yaml
 
-from search.commands import search
+from search.cli import search
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "cluster"
 

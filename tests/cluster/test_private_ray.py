@@ -6,7 +6,7 @@ import pytest
 from cluster.hosts import ENVIRONMENT, HOME, output
 
 from mlhl.errors import InputError
-from search.executor import open_executor
+from search.execute.executor import open_executor
 
 RECORDER = """
 import socket

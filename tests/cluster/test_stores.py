@@ -16,7 +16,7 @@ import pytest
 from cluster.hosts import until
 
 from search.cli import main
-from search.folder import Folder
+from search.record.folder import Folder
 from search.tracking import OFFLINE, client
 
 psycopg = pytest.importorskip("psycopg", reason="needs the cluster extra")

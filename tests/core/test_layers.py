@@ -8,8 +8,8 @@ import pytest
 ROOT = Path(__file__).parents[2]
 #: Each library, and the only places that may import it.
 ADAPTERS = {
-    "ray": ("search/ray_backend.py",),
-    "optuna": ("search/optuna_backend.py",),
+    "ray": ("search/execute/ray_backend.py",),
+    "optuna": ("search/loop/sampler.py",),
     "mlflow": ("search/tracking/",),
     "search": ("search/",),
 }

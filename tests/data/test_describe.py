@@ -1,7 +1,6 @@
 import argparse
 
-from search.cli import main
-from search.commands import describe
+from search.cli import describe, main
 
 
 def test_describe(tmp_path, capsys):

@@ -86,7 +86,7 @@ def command():
     """Run one command in this process, letting its error through."""
 
     def command(name, *arguments):
-        module = importlib.import_module(f"search.commands.{name}")
+        module = importlib.import_module(f"search.cli.{name}")
         parser = argparse.ArgumentParser()
         module.add_arguments(parser)
         module.run(parser.parse_args(list(map(str, arguments))))

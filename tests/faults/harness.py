@@ -15,15 +15,15 @@ import psutil
 import yaml
 
 from search import cli
-from search.backend import LocalBackend
-from search.config import SearchConfig
-from search.folder import Folder
+from search.execute.backend import LocalBackend
+from search.record.folder import Folder
 from search.run import conduct
+from search.settings.config import SearchConfig
 
 # Importing the libraries takes longer than these searches, so commands fork from one that has.
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    ["search.run", "search.summary", "search.ray_backend", "mlflow.pyfunc"]
+    ["search.run", "search.report.summary", "search.execute.ray_backend", "mlflow.pyfunc"]
 )
 
 

@@ -3,9 +3,9 @@ import pytest
 from faults.harness import moods, search
 
 from mlhl.errors import InputError
-from search.executor import open_executor
-from search.folder import Folder
-from search.scheduler import FAILURES_TO_STOP
+from search.execute.executor import open_executor
+from search.loop.scheduler import FAILURES_TO_STOP
+from search.record.folder import Folder
 
 
 def causes(outcome):

@@ -15,9 +15,9 @@ from optuna.storages import journal
 from mlhl.errors import InputError
 from mlhl.export import load_model
 from search import cli
-from search.executor import Executor
-from search.folder import Folder
-from search.progress import Progress
+from search.execute.executor import Executor
+from search.loop.progress import Progress
+from search.record.folder import Folder
 
 GRAPHS = {"low_level": ["br-nb", "kernel-ridge"], "graph": ["none", "knn"], "rule": "tau"}
 

@@ -9,7 +9,7 @@ import psutil
 import pytest
 from faults.harness import Command, moods, until
 
-from search.folder import Folder
+from search.record.folder import Folder
 
 
 def ctrl_c(command):

@@ -17,8 +17,8 @@ from pathlib import Path
 import pytest
 from faults.harness import Command, Unpunctual, moods, search, until
 
-from search.executor import Executor
-from search.folder import Folder, read_json, write_json
+from search.execute.executor import Executor
+from search.record.folder import Folder, read_json, write_json
 from search.tracking import OFFLINE, client, mirror, mlflow_module, uploader
 
 

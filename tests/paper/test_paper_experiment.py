@@ -11,9 +11,9 @@ from mlhl import HighLevelClassifier, MLkNN, load_dataset, paper
 from mlhl.errors import InputError
 from mlhl.metrics import score
 from mlhl.stages import Split
-from search.config import read_yaml, validate
 from search.paper import run_experiment
 from search.paper._config import PaperConfig
+from search.settings.config import read_yaml, validate
 from search.tracking import client, experiment_id
 
 CONFIGS = Path(__file__).parents[2] / "configs"

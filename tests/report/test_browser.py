@@ -17,9 +17,9 @@ from playwright.sync_api import expect, sync_playwright
 from sklearn.datasets import make_multilabel_classification
 
 from search.compare import compare_scores
-from search.config import SearchConfig
 from search.report import write_report
 from search.run import run_search
+from search.settings.config import SearchConfig
 from search.tracking import experiment_id
 
 NAMES = [

@@ -3,9 +3,9 @@ import re
 import pytest
 
 from mlhl.errors import InputError
-from search.config import load_config
+from search.settings.config import load_config
+from search.settings.yaml_file import read_yaml
 from search.space import Choice, Range, Shape, Space, own_models
-from search.yaml_file import read_yaml
 
 SHAPE = Shape(
     rows=100,

@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import make_multilabel_classification
 
 from search import MultiLabelSearchCV
-from search.reserve import Reserve
+from search.loop.reserve import Reserve
 
 X, Y = make_multilabel_classification(300, n_features=15, n_classes=4, length=80, random_state=0)
 SPACE = {"low_level": ["br-nb", "mlknn", "br-logistic", "kernel-ridge"], "graph": "none"}

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from search.planner import Planner
+from search.loop.planner import Planner
+from search.record.trial import Proposal, Trial
 from search.space import Shape, Space
-from search.trial import Proposal, Trial
 
 LARGE = Shape(
     rows=80_000,

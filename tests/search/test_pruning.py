@@ -6,8 +6,8 @@ from sklearn.datasets import make_multilabel_classification
 
 from mlhl.params import fit_params
 from search import MultiLabelSearchCV
-from search.backend import LocalBackend
-from search.folder import Folder
+from search.execute.backend import LocalBackend
+from search.record.folder import Folder
 from search.tracking import client
 
 X, Y = make_multilabel_classification(300, n_features=15, n_classes=4, length=80, random_state=0)

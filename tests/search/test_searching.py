@@ -16,12 +16,12 @@ from mlhl.params import RULES, fit_params
 from mlhl.recipes import Recipes
 from mlhl.sweep import mix
 from search import MultiLabelSearchCV
-from search.backend import LocalBackend
-from search.config import SearchConfig
-from search.executor import Executor
-from search.problem import HELD_OUT, Problem
+from search.evaluate.rows import HELD_OUT, Problem
+from search.execute.backend import LocalBackend
+from search.execute.executor import Executor
 from search.report import central_interval, draw_weights, resampled_scores
 from search.run import conduct
+from search.settings.config import SearchConfig
 
 X, Y = make_multilabel_classification(150, n_features=15, n_classes=4, length=60, random_state=0)
 QUICK = {"low_level": ["br-nb", "mlknn", "kernel-ridge", "br-logistic"]}
@@ -114,7 +114,9 @@ def test_a_blend_wins_where_models_know_different_things(tmp_path):
 
 
 def test_a_blends_score_equals_that_of_fits_from_scratch(tmp_path, monkeypatch):
-    monkeypatch.setattr("search.winner._score_of_choosing", lambda scores, sign: -len(scores))
+    monkeypatch.setattr(
+        "search.finish.winner._score_of_choosing", lambda scores, sign: -len(scores)
+    )
     result = search(tmp_path, dataset(), holdout=0, space=QUICK | {"graph": "knn"}).result
     assert result["best_params"]["low_level"] == "blend"
     folds = np.load(tmp_path / "predictions" / "folds.npy")

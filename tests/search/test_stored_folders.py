@@ -15,7 +15,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from mlhl import load_model
 from search.cli import main
-from search.folder import Folder, read_json
+from search.record.folder import Folder, read_json
 
 STORED = Path(__file__).with_name("stored")
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from mlhl._typing import Array
 from mlhl.data._cells import MISSING, Column, levels, tally
 from mlhl.data._columns.spellings import Lookup, distinct_spellings, number_key, tidy, word_key
+from mlhl.typing import Array
 
 #: A column with more values than this makes the encoded rows sparse.
 MANY_VALUES = 100

@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from mlhl._typing import Array, Table
 from mlhl.data._cells import Column, in_threads
 from mlhl.data._columns.categories import Category, Coded
 from mlhl.data._columns.decimals import marks_to_apply
@@ -22,6 +21,7 @@ from mlhl.data._columns.texts import Text
 from mlhl.data._columns.vectors import Vector
 from mlhl.data._files.tables import in_memory
 from mlhl.data._sheet import Sheet, dense
+from mlhl.typing import Array, Table
 
 #: So many cells are copied at a time from columns into rows, to stay in the processor's cache.
 _BLOCK_CELLS = 2**17

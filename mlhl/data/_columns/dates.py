@@ -11,7 +11,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlhl._typing import Array
 from mlhl.data._cells import OTHER_KIND, Column, few, joined, levels, mask, once, strings, to_floats
 from mlhl.data._columns.date_syntax import (
     ORDERS,
@@ -20,6 +19,7 @@ from mlhl.data._columns.date_syntax import (
     day_in_one_order,
     days_in_each_order,
 )
+from mlhl.typing import Array
 
 STAMP = np.dtype("datetime64[us]")
 

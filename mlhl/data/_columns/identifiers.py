@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from mlhl._typing import Array
 from mlhl.data._cells import Column, distinct, strings
+from mlhl.typing import Array
 
 IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)|^index|^unnamed: 0)$|[a-z]I[dD]$")
 #: With fewer rows than this, a column can be all distinct by chance.

@@ -9,7 +9,6 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from mlhl._typing import Array, Table
 from mlhl.data._cells import Column
 from mlhl.data._columns.dates import SMALLEST_DATE, Date, possible_orders, stand_for_dates
 from mlhl.data._columns.decimals import decide_marks
@@ -28,6 +27,7 @@ from mlhl.data._files.arff_header import read_label_xml
 from mlhl.data._files.tables import in_memory
 from mlhl.data._sheet import Columns, Sheet, made_up_names
 from mlhl.errors import InputError, listing
+from mlhl.typing import Array, Table
 
 
 def choose_columns(sheet: Sheet, options: Options) -> tuple[Schema, list[str], set[str]]:

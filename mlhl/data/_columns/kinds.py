@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlhl._typing import Array
 from mlhl.data._cells import MIXED, Column, distinct, few, mask, sample, strings, verbatim
 from mlhl.data._columns import number_syntax, numbers, vectors
 from mlhl.data._columns.dates import date_share, stand_for_dates
 from mlhl.data._columns.identifiers import IDENTIFIER_NAME
 from mlhl.data._columns.lists import find_separator, split, written_list
 from mlhl.data._columns.texts import count_words, has_words
+from mlhl.typing import Array
 
 Kind = Literal["number", "category", "text", "date", "vector", "list"]
 KINDS: tuple[Kind, ...] = get_args(Kind)

@@ -7,7 +7,6 @@ from itertools import chain, compress
 import numpy as np
 import pyarrow as pa
 
-from mlhl._typing import Array
 from mlhl.data._cells import MISSING, CellError, Column, few, levels, once, sample, strings, tally
 from mlhl.data._columns import vectors
 from mlhl.data._columns.lists import SEPARATORS, find_separator, written_list
@@ -17,6 +16,7 @@ from mlhl.data._columns.tags import Tags
 from mlhl.data._limits import check_limit
 from mlhl.data._sheet import Sheet, dense, made_up_names
 from mlhl.errors import InputError, listing
+from mlhl.typing import Array
 
 _TRUTH = {"0": 0, "false": 0, "no": 0, "n": 0, "1": 1, "true": 1, "yes": 1, "y": 1}
 _TRUTH |= {"0,0": 0, "0,00": 0, "1,0": 1, "1,00": 1}

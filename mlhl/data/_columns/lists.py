@@ -10,8 +10,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from mlhl._typing import Array
 from mlhl.data._cells import MISSING, Column, joined, levels, list_lengths
+from mlhl.typing import Array
 
 #: What stands between items. Where two occur, the earlier is the less likely to be in an item.
 SEPARATORS = "|;\N{FULLWIDTH SEMICOLON}\n,\N{FULLWIDTH COMMA}\N{IDEOGRAPHIC COMMA}"

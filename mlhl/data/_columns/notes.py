@@ -6,13 +6,13 @@ from itertools import chain, pairwise
 import numpy as np
 from scipy import sparse
 
-from mlhl._typing import Array, Table
 from mlhl.data._cells import Column, strings
 from mlhl.data._columns.categories import Coded
 from mlhl.data._columns.conform import Features
 from mlhl.data._columns.schema import Schema
 from mlhl.data._sheet import Sheet
 from mlhl.errors import listing
+from mlhl.typing import Array, Table
 
 #: On fewer rows of the rarer class, a column can match a label by chance.
 _ENOUGH_ROWS = 5

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlhl._typing import Array
 from mlhl.data._cells import (
     MIXED,
     OTHER_KIND,
@@ -33,6 +32,7 @@ from mlhl.data._columns.number_syntax import (
     is_money,
     parse,
 )
+from mlhl.typing import Array
 
 #: These scale a number, so one without them is not in the same unit.
 _MULTIPLIERS = frozenset({"k", "K", "M", "B", "bn", "mn", "million", "billion"})

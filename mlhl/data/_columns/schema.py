@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from mlhl._typing import Table
 from mlhl.data._columns.categories import Category
 from mlhl.data._columns.dates import Date
 from mlhl.data._columns.decimals import UNKNOWN
@@ -16,6 +15,7 @@ from mlhl.data._columns.options import Kinds, Options
 from mlhl.data._columns.tags import Tags
 from mlhl.data._columns.texts import Text
 from mlhl.data._columns.vectors import Vector
+from mlhl.typing import Table
 
 Reading = Number | Category | Text | Date | Vector | Tags
 

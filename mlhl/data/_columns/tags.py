@@ -11,10 +11,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from mlhl._typing import Array
 from mlhl.data._cells import MISSING, Column, levels, once, tally
 from mlhl.data._columns.lists import SEPARATORS, find_separator, item_lists, written_list
 from mlhl.data._columns.spellings import Lookup, distinct_spellings, tidy, word_key
+from mlhl.typing import Array
 
 
 class Listed(NamedTuple):

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlhl._typing import Array
 from mlhl.data._cells import (
     MISSING,
     OTHER_KIND,
@@ -24,6 +23,7 @@ from mlhl.data._cells import (
 )
 from mlhl.data._columns.lists import written_list
 from mlhl.data._limits import check_limit
+from mlhl.typing import Array
 
 _TRUTH = {"true": "1", "false": "0", "t": "1", "f": "0"}
 

@@ -14,12 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from mlhl._typing import Array, Table
 from mlhl.data._cells import Column, to_floats
 from mlhl.data._files.arff_header import QUOTED, Header, declared_labels, read_header, unquote
 from mlhl.data._limits import check_limit
 from mlhl.data._sheet import Sheet, dense
 from mlhl.errors import InputError
+from mlhl.typing import Array, Table
 
 _QUOTED_OR_COMMENT = re.compile(rf"(?<![^\s,{{])(?:{QUOTED})|%.*")
 _BLOCK_CHARACTERS = 2**22

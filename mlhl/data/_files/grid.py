@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from mlhl._typing import Array
 from mlhl.data._cells import MISSING, Column, as_written, mask, verbatim
 from mlhl.data._files.request import Request
 from mlhl.data._limits import check_limit
 from mlhl.data._sheet import Sheet, made_up_names
 from mlhl.errors import InputError
+from mlhl.typing import Array
 
 #: How many rows are looked at to find the delimiter and the header.
 HEAD_ROWS = 50

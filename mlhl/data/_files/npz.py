@@ -5,11 +5,11 @@ import zipfile
 import numpy as np
 from scipy import sparse
 
-from mlhl._typing import Table
 from mlhl.data._files.contents import Contents, as_file, check_archive
 from mlhl.data._limits import check_limit
 from mlhl.data._sheet import Sheet, dense, made_up_names
 from mlhl.errors import InputError
+from mlhl.typing import Table
 
 _MALFORMED = (ValueError, TypeError, AttributeError, MemoryError, OSError, zipfile.BadZipFile)
 

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mlhl._typing import Array
 from mlhl.data._cells import MIXED, as_text
+from mlhl.typing import Array
 
 
 def from_objects(values: Sequence[Any] | Array) -> pa.Array:

@@ -6,8 +6,8 @@ from enum import Enum
 
 import numpy as np
 
-from mlhl._typing import Array
 from mlhl.data._files.contents import Contents
+from mlhl.typing import Array
 
 _BLOCK = 2**19
 _TOP = np.uint64(63)

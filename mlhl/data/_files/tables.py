@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from mlhl._typing import Table
 from mlhl.data._cells import Column, as_text, joined
 from mlhl.data._files.objects import from_objects
 from mlhl.data._limits import check_limit
 from mlhl.data._sheet import Sheet, made_up_names
 from mlhl.errors import InputError
+from mlhl.typing import Table
 
 
 def in_memory(X: Table) -> Sheet:

@@ -12,7 +12,6 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
-from mlhl._typing import Array, Table
 from mlhl.data._cells import tally
 from mlhl.data._columns.categories import MANY_VALUES, Coded
 from mlhl.data._columns.schema import Schema
@@ -20,6 +19,7 @@ from mlhl.data._columns.tags import Listed
 from mlhl.data._files.tables import in_memory
 from mlhl.data._preprocessing.parts import Parts
 from mlhl.errors import InputError
+from mlhl.typing import Array, Table
 
 _MAX_TERMS = 20_000
 

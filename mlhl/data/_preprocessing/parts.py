@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from mlhl._typing import Array, Table
 from mlhl.data._columns.categories import Category, Coded
 from mlhl.data._columns.conform import Features
 from mlhl.data._columns.dates import Date
@@ -17,6 +16,7 @@ from mlhl.data._columns.tags import Listed, Tags
 from mlhl.data._columns.texts import Text
 from mlhl.data._columns.vectors import Vector
 from mlhl.data._sheet import Sheet, dense
+from mlhl.typing import Array, Table
 
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun", ""]
 _MONTHS = [*map(str, range(1, 13)), ""]

@@ -9,9 +9,9 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, QuantileTransformer, StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mlhl._typing import Array, Estimator, Table
 from mlhl.data._sheet import dense
 from mlhl.errors import check_choice
+from mlhl.typing import Array, Estimator, Table
 
 SCALINGS = ("none", "standard", "minmax", "quantile", "tfidf")
 

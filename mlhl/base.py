@@ -1,0 +1,101 @@
+"""What every multi-label estimator of the package has in common."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
+from sklearn.utils import check_array, check_consistent_length, indexable
+from sklearn.utils.validation import validate_data
+
+from mlhl.typing import Array, Estimator, Table
+
+__all__ = [
+    "MetaClassifier",
+    "MultiLabelClassifier",
+    "check_labels",
+    "label_probabilities",
+    "label_sets",
+]
+
+
+def check_labels(Y: Table) -> Array:
+    """Return ``Y`` as a dense ``(n_samples, n_labels)`` array of 0 and 1, or raise."""
+    if Y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    Y = check_array(Y.toarray() if sparse.issparse(Y) else Y, ensure_2d=False, input_name="y")
+    if Y.ndim != 2:
+        raise ValueError(
+            f"Y must be a label matrix of shape (n_samples, n_labels); got shape {Y.shape}. "
+            "For a single label, pass Y.reshape(-1, 1)."
+        )
+    other = (Y != 0) & (Y != 1)
+    if other.any():
+        row, column = np.argwhere(other)[0]
+        raise ValueError(
+            f"Y must hold only 0 and 1; got {Y[row, column]} in row {row}, column {column}."
+        )
+    return np.ascontiguousarray(Y, dtype=np.int8)
+
+
+def label_sets(Y: Array) -> tuple[Array, Array]:
+    """Return the distinct rows of ``Y`` in ascending order, and each row's position among them."""
+    packed = np.ascontiguousarray(np.packbits(Y, axis=1))
+    # As one string of bytes a row sorts many times faster than along an axis.
+    _, first, own = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
+    return Y[first], own
+
+
+def label_probabilities(estimator: Estimator, X: Table, n_labels: int | None = None) -> Array:
+    """Return any fitted multi-label estimator's probabilities as ``(n_samples, n_labels)``.
+
+    scikit-multilearn gives a sparse matrix, and scikit-learn's multi-output classifiers give one
+    array for each label, with a single column where the label was constant. Fitted on
+    one label, they give a column for each class, which only ``n_labels`` tells from two labels.
+    """
+    proba = estimator.predict_proba(X)
+    if isinstance(proba, list):
+        pairs = zip(proba, estimator.classes_, strict=True)
+        proba = np.column_stack([p[:, np.asarray(classes) == 1].sum(1) for p, classes in pairs])
+    elif sparse.issparse(proba):
+        proba = proba.toarray()
+    proba = np.asarray(proba, dtype=np.float64)
+    return proba[:, -1:] if n_labels == 1 else proba
+
+
+class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
+    """Base class of estimators that take a 0/1 label matrix and give a probability per label."""
+
+    def _learn_labels(self, X: Table, Y: Table) -> Array:
+        """Validate ``Y``, set ``classes_`` and ``n_labels_``, and return the label matrix."""
+        labels = check_labels(Y)
+        check_consistent_length(X, labels)
+        self.n_labels_ = labels.shape[1]
+        self.classes_ = [np.array([0, 1]) for _ in range(self.n_labels_)]
+        return labels
+
+    def predict_proba(self, X: Table) -> Array:
+        """Return each label's probability, of shape ``(n_samples, n_labels)``."""
+        raise NotImplementedError
+
+    def predict(self, X: Table) -> Array:
+        """Return 1 where a label's probability is at least 0.5, as ``(n_samples, n_labels)``."""
+        return (self.predict_proba(X) >= 0.5).astype(np.int8)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.single_output = False
+        tags.target_tags.two_d_labels = True
+        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+class MetaClassifier(MultiLabelClassifier):
+    """Base class of estimators that hand ``X`` to other estimators, which check it."""
+
+    def _check_fit(self, X: Table, Y: Table) -> tuple[Table, Array]:
+        labels = self._learn_labels(X, Y)
+        validate_data(self, X, skip_check_array=True)
+        return indexable(X)[0], labels

@@ -1,1 +1,0 @@
-"""One module for each command. Each imports its libraries only when it runs."""

@@ -1,0 +1,1 @@
+"""Running stages: the executor, and its back ends."""

@@ -1,0 +1,264 @@
+"""Run a graph of stages on a back end, each stage once, with a bounded cache of results."""
+
+import heapq
+import itertools
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from mlhl.stages import Stage
+from search.execute.backend import Backend, LocalBackend, StageError
+
+__all__ = ["Executor", "Job", "open_executor"]
+
+CACHE_BYTES_PER_SLOT = 400 * 2**20
+#: To the cache, a stage costs at least this much, so that quick ones go in the order of last use.
+_LEAST_SECONDS = 0.1
+
+
+@dataclass(eq=False)
+class _Node:
+    """A stage that is wanted, running or cached."""
+
+    stage: Stage
+    rank: tuple[float, int]
+    #: Inputs are held only until the stage ends, so that the cache may then drop them.
+    inputs: list["_Node"] = field(default_factory=list)
+    waiting: list["_Node"] = field(default_factory=list)
+    holders: int = 0
+    task: Any = None
+    started: float = 0.0
+    ended: bool = False
+    handle: Any = None
+    error: StageError | None = None
+    seconds: float = 0.0
+    size: int = 0
+    #: The cache drops the result with the least of this first.
+    worth: float = 0.0
+
+
+@dataclass(eq=False)
+class Job:
+    """A request for the results of some stages. It holds them until it is released."""
+
+    targets: list[_Node] = field(default_factory=list)
+    #: The stages that were new when the job asked for them, whose time it is charged.
+    caused: list[_Node] = field(default_factory=list)
+    given_up: StageError | None = None
+
+    @property
+    def ended(self) -> bool:
+        """Whether every stage has its result, or one has failed."""
+        return self.error is not None or all(node.ended for node in self.targets)
+
+    @property
+    def error(self) -> StageError | None:
+        """The first failure among its stages."""
+        return next((node.error for node in self.targets if node.error), self.given_up)
+
+    @property
+    def seconds(self) -> float:
+        """The workers' time that it has taken so far."""
+        now = time.monotonic()
+        return sum(
+            node.seconds if node.task is None else now - node.started for node in self.caused
+        )
+
+
+class Executor:
+    """Starts a stage when its inputs are ready and a slot is free, lowest priority number first.
+
+    Keeping the queue here, not in the back end, lets urgent stages overtake and tells a stage's
+    time from its wait. Failures are never cached. Not thread-safe.
+
+    Attributes
+    ----------
+    hosts : Counter
+        How many stages ended on each host.
+    busy_seconds : float
+        The workers' time in all of those stages.
+    """
+
+    def __init__(self, backend: Backend, *, cache_bytes: int | None = None) -> None:
+        self.backend = backend
+        self.hosts: Counter[str] = Counter()
+        self.busy_seconds = 0.0
+        self._cache_bytes = cache_bytes
+        self._nodes: dict[str, _Node] = {}
+        self._ready: list[tuple[tuple[float, int], _Node]] = []
+        self._running: dict[Any, _Node] = {}
+        self._unheld: dict[str, _Node] = {}  # Oldest first.
+        self._unheld_bytes = 0
+        self._dropped_worth = 0.0
+        self._serial = itertools.count()
+
+    def constant(self, key: str, value: Any) -> Stage:
+        """Share ``value`` once for the executor's life, and return the stage that stands for it."""
+        stage = Stage(_constant, key=key)
+        if stage.key not in self._nodes:
+            handle = self.backend.put(value)
+            self._nodes[stage.key] = _Node(stage, (0, 0), holders=1, ended=True, handle=handle)
+        return stage
+
+    def submit(self, stages: Sequence[Stage], priority: float = 0) -> Job:
+        """Ask for stages, and for any of their inputs that are not cached."""
+        self.extend(job := Job(), stages, priority)
+        return job
+
+    def extend(self, job: Job, stages: Sequence[Stage], priority: float = 0) -> None:
+        """Add stages to a job."""
+        job.targets += [self._hold(stage, priority, job.caused) for stage in stages]
+
+    def results(self, job: Job) -> list[Any]:
+        """Return an ended job's values, or raise its `StageError`."""
+        if job.error:
+            raise job.error
+        return [self.backend.get(node.handle) for node in job.targets]
+
+    def release(self, job: Job) -> None:
+        """Let go of a job. Its stages stop, unless another job needs them."""
+        for node in job.targets:
+            self._let_go(node)
+        job.targets = []
+
+    def fail(self, job: Job, error: StageError) -> None:
+        """Release a job, and make it end with ``error``."""
+        self.release(job)
+        job.given_up = error
+
+    def advance(self, timeout: float) -> None:
+        """Take in what has ended, waiting up to ``timeout`` seconds, and refill the slots."""
+        self._fill_slots()
+        for task in self.backend.wait(list(self._running), timeout):
+            if node := self._running.pop(task, None):
+                self._collect(node)
+        self._fill_slots()
+
+    def as_completed(self, stages: Iterable[Stage]) -> Iterator[tuple[Stage, Any]]:
+        """Run stages in the given order, and yield each with its value as it ends."""
+        jobs = {self.submit([stage]): stage for stage in stages}
+        try:
+            while jobs:
+                if not (ended := [job for job in jobs if job.ended]):
+                    self.advance(1.0)
+                for job in ended:
+                    [value] = self.results(job)
+                    self.release(job)
+                    yield jobs.pop(job), value
+        finally:
+            for job in jobs:
+                self.release(job)
+
+    def compute(self, stages: Sequence[Stage]) -> list[Any]:
+        """Run stages and return their values, in order."""
+        values = dict(self.as_completed(stages))
+        return [values[stage] for stage in stages]
+
+    def _hold(self, stage: Stage, priority: float, caused: list[_Node]) -> _Node:
+        node = self._nodes.get(stage.key)
+        if node is None:
+            inputs = [self._hold(source, priority, caused) for source in stage.inputs]
+            node = self._nodes[stage.key] = _Node(stage, (priority, next(self._serial)), inputs)
+            caused.append(node)
+            for source in inputs:
+                if not source.ended:
+                    source.waiting.append(node)
+            self._queue_if_ready(node)
+        elif self._unheld.pop(stage.key, None):
+            self._unheld_bytes -= node.size
+        node.holders += 1
+        return node
+
+    def _let_go(self, node: _Node) -> None:
+        node.holders -= 1
+        if node.holders or node.error:
+            return
+        if not node.ended:
+            if node.task is not None:
+                self._running.pop(node.task, None)  # Ctrl-C may have cut its collection short.
+                self.backend.cancel(node.task)
+            self._end(node, StageError("The stage was cancelled."))
+            return
+        self._cache(node)
+
+    def _cache(self, node: _Node) -> None:
+        """Keep a result that no job holds, by GreedyDual-Size (Cao and Irani, 1997).
+
+        A result is worth its seconds for each byte, on top of the worth of the last one dropped.
+        So large, quick kernel matrices do not push out a slow neighbour search that is in use.
+        """
+        node.worth = self._dropped_worth + max(node.seconds, _LEAST_SECONDS) / max(node.size, 1)
+        self._unheld[node.stage.key] = node
+        self._unheld_bytes += node.size
+        limit = self._cache_bytes or CACHE_BYTES_PER_SLOT * self.backend.slots()
+        while self._unheld_bytes > limit:
+            least = min(self._unheld.values(), key=lambda each: each.worth)
+            self._unheld_bytes -= least.size
+            del self._unheld[least.stage.key], self._nodes[least.stage.key]
+            self._dropped_worth, least.handle = least.worth, None
+
+    def _queue_if_ready(self, node: _Node) -> None:
+        if all(source.ended for source in node.inputs):
+            heapq.heappush(self._ready, (node.rank, node))
+
+    def _fill_slots(self) -> None:
+        slots = self.backend.slots()
+        while self._ready and len(self._running) < slots:
+            _, node = heapq.heappop(self._ready)
+            if not node.ended:
+                node.started = time.monotonic()
+                node.task = self.backend.start(node.stage, [each.handle for each in node.inputs])
+                self._running[node.task] = node
+
+    def _collect(self, node: _Node) -> None:
+        try:
+            receipt, node.handle = self.backend.collect(node.task)
+        except StageError as error:
+            self._end(node, error)
+            return
+        node.task, node.seconds, node.size = None, receipt.seconds, receipt.size
+        self.hosts[receipt.host] += 1
+        self.busy_seconds += receipt.seconds
+        self._end(node, None)
+
+    def _end(self, node: _Node, error: StageError | None) -> None:
+        if node.task is not None:
+            node.task, node.seconds = None, time.monotonic() - node.started
+        node.ended, node.error = True, error
+        if error:
+            del self._nodes[node.stage.key]
+        for follower in dict.fromkeys(node.waiting):
+            if follower.ended:
+                continue
+            if error:
+                self._end(follower, error)
+            else:
+                self._queue_if_ready(follower)
+        inputs, node.inputs, node.waiting = node.inputs, [], []
+        for source in inputs:
+            self._let_go(source)
+
+
+def _constant(key: str) -> None:
+    raise LookupError(f"The constant {key!r} was shared with another executor.")
+
+
+@contextmanager
+def open_executor(
+    workers: int | None = None,
+    address: str | None = None,
+    *,
+    cpus_per_task: int = 1,
+    cache_bytes: int | None = None,
+) -> Iterator[Executor]:
+    """Open an executor on Ray or, with ``workers=0``, in this process."""
+    if workers == 0:
+        yield Executor(LocalBackend(), cache_bytes=cache_bytes)
+        return
+    from search.execute.ray_backend import connect
+
+    with connect(workers, address, cpus_per_task) as backend:
+        yield Executor(backend, cache_bytes=cache_bytes)

@@ -1,0 +1,1 @@
+"""From trials to a model: choose, refit, score the test rows and publish."""

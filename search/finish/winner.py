@@ -1,0 +1,126 @@
+"""Choose the winner among the trials and their blend. No test row is in reach here."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlhl.blend import blend, blend_weights
+from mlhl.params import Params, fit_params
+from mlhl.typing import Array
+from search.evaluate.scoring import Evaluation, Scorer
+from search.evaluate.workbench import Workbench
+from search.loop.planner import Fit
+from search.record.trial import Trial
+
+__all__ = ["Winner", "blend_pool", "choose", "nested_blend", "single"]
+
+POOL_SIZE, POOL_PER_MODEL = 12, 3
+
+
+@dataclass(frozen=True, eq=False)
+class Winner:
+    """A setting with its out-of-fold scores.
+
+    Attributes
+    ----------
+    evaluation : Evaluation
+    C, H : ndarray of shape (n_scored_rows, n_labels)
+        ``H`` is None without a graph.
+    members : list of Trial
+        A trial of each low-level fit that the model needs.
+    weights : ndarray of shape (len(members),)
+    """
+
+    evaluation: Evaluation
+    C: Array
+    H: Array | None
+    members: list[Trial]
+    weights: Array
+
+    @property
+    def params(self) -> Params:
+        """The parameters, which `mlhl.recipes.Recipes.model` builds."""
+        return self.evaluation.params
+
+    def ensemble(self) -> dict[str, Any] | None:
+        """Return the ``ensemble`` entry of ``result.json``."""
+        if self.params["low_level"] != "blend":
+            return None
+        members = [
+            {"trial": trial.number, "weight": float(weight), "params": fit_params(trial.params)}
+            for trial, weight in zip(self.members, self.weights, strict=True)
+        ]
+        return {"members": sorted(members, key=lambda member: -member["weight"])}
+
+
+def single(bench: Workbench, trial: Trial) -> Winner:
+    """Return a complete trial as a winner."""
+    C, H = bench.stored_fit(trial.fit), bench.high_level(trial.params)
+    return Winner(bench.scorer.evaluate(trial.params, C, H), C, H, [trial], np.ones(1))
+
+
+def blend_pool(fits: Iterable[Fit]) -> list[Fit]:
+    """Return the best fits, with only a few of any one model so that they differ."""
+    taken: Counter[str] = Counter()
+    pool = []
+    for fit in sorted((fit for fit in fits if fit.first), key=lambda fit: -fit.value):
+        taken[fit.params["low_level"]] += 1
+        if taken[fit.params["low_level"]] <= POOL_PER_MODEL:
+            pool.append(fit)
+    return pool[:POOL_SIZE]
+
+
+def nested_blend(scorer: Scorer, probas: Sequence[Array]) -> Array:
+    """Blend each fold's rows with weights that were learned on the other folds."""
+
+    def answer(learn: Array, rows: Array) -> Array:
+        weights = blend_weights([proba[learn] for proba in probas], scorer.Y[learn])
+        return blend([proba[rows] for proba in probas], weights)
+
+    return scorer.nested(answer)
+
+
+def choose(bench: Workbench, trials: Sequence[Trial], pool: Iterable[Fit]) -> Winner:
+    """Return the best trial, or the blend of ``pool`` if that beats choosing a trial."""
+    sign = bench.setup.metric.sign
+    complete = [trial for trial in trials if trial.score is not None]
+    ranked = sorted(complete, key=lambda trial: -sign * (trial.score or 0))
+    firsts = [fit.first for fit in pool if fit.first]
+    if bench.setup.config.ensemble and (blends := list(_blends(bench, firsts, ranked))):
+        best = max(blends, key=lambda each: sign * each.evaluation.score)
+        ours = _score_of_choosing([each.evaluation.fold_scores for each in blends], sign)
+        if ours > _score_of_choosing([trial.fold_scores for trial in complete], sign):
+            return best
+    return single(bench, ranked[0])
+
+
+def _blends(bench: Workbench, pool: list[Trial], ranked: list[Trial]) -> Iterator[Winner]:
+    """Yield the blend under each rule, with no graph and with the best graph."""
+    probas = [bench.stored_fit(trial.fit) for trial in pool]
+    weights = blend_weights(probas, bench.scorer.Y)
+    if len(used := np.flatnonzero(weights)) < 2:
+        return
+    C, space = nested_blend(bench.scorer, probas), bench.setup.space
+    low_level = {"low_level": "blend", "members": [fit_params(trial.params) for trial in pool]}
+    best_of_kind = {trial.params["graph"] == "none": trial.params for trial in reversed(ranked)}
+    for _, params in sorted(best_of_kind.items(), reverse=True):
+        H = bench.high_level(params)
+        for rule in space.cheap["rule"].values:
+            setting = space.for_sweep(low_level | space.cheap_start(params | {"rule": rule}))
+            evaluation = bench.scorer.evaluate(setting, C, H)
+            yield Winner(evaluation, C, H, [pool[index] for index in used], weights[used])
+
+
+def _score_of_choosing(fold_scores: Sequence[Sequence[float]], sign: int) -> float:
+    """Score each fold by the candidate that the other folds prefer; more is better.
+
+    The best mean of thousands of trials is partly luck, and would beat a better blend.
+    """
+    values = np.nan_to_num(sign * np.array(fold_scores))
+    if values.shape[1] == 1:
+        return float(values.max())
+    chosen = (values.sum(axis=1, keepdims=True) - values).argmax(axis=0)
+    return float(values[chosen, np.arange(values.shape[1])].mean())

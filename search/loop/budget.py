@@ -1,0 +1,83 @@
+"""How much a search may still do."""
+
+import math
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from search.settings.config import SearchConfig
+
+__all__ = ["Budget"]
+
+#: The workers' time that one trial may take when there is no time budget.
+DEFAULT_TRIAL_SECONDS = 3600.0
+#: A launcher that forwards signals to its child delivers one Ctrl-C twice, within this time.
+_ECHO_SECONDS = 1.0
+
+
+class Budget:
+    """Counts trials and seconds over all runs in one folder.
+
+    Parameters
+    ----------
+    config : SearchConfig
+    started : float
+        When this run began, by `time.monotonic`.
+    spent : float
+        The seconds that earlier runs took.
+    """
+
+    def __init__(self, config: SearchConfig, started: float, spent: float = 0.0) -> None:
+        self.trials = config.trials or sys.maxsize
+        self.seconds = config.seconds or math.inf
+        self.timed = config.seconds is not None
+        self.interrupted = False
+        self._trial_time = config.trial_time
+        self._origin = started - spent
+
+    @property
+    def elapsed(self) -> float:
+        """The seconds used."""
+        return time.monotonic() - self._origin
+
+    @property
+    def left(self) -> float:
+        """The seconds that remain."""
+        return self.seconds - self.elapsed
+
+    def is_over(self) -> bool:
+        """Whether the time is up, or the user has asked to stop."""
+        return self.interrupted or self.left <= 0
+
+    def trial_limit(self, slots: int) -> float:
+        """Return the workers' time after which a trial is stopped."""
+        share = max(self.seconds * max(slots, 1) / 4, 30.0) if self.timed else DEFAULT_TRIAL_SECONDS
+        return self._trial_time or share
+
+    def affordable(self, slots: int, reserve: float) -> float:
+        """Return the workers' time that a new fit should be expected to stay within."""
+        return min(self.trial_limit(slots) / 2, (self.left - reserve) * slots / 2)
+
+    @contextmanager
+    def stopping_on_signals(self) -> Iterator[None]:
+        """Make Ctrl-C or SIGTERM end the trials but not the search. A second Ctrl-C aborts."""
+        first = math.inf
+
+        def interrupt(number: int, _: Any) -> None:
+            nonlocal first
+            self.interrupted, first = True, min(first, time.monotonic())
+            if number == signal.SIGINT and time.monotonic() - first > _ECHO_SECONDS:
+                raise KeyboardInterrupt
+
+        in_main = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+        before = {number: signal.signal(number, interrupt) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)

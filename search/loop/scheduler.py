@@ -1,0 +1,264 @@
+"""The loop of a search: propose, keep the workers busy, score, record."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from mlhl.errors import InputError
+from mlhl.stages import Stage
+from mlhl.typing import Array
+from search.evaluate.workbench import Workbench
+from search.execute.backend import StageError
+from search.execute.executor import Job
+from search.loop.budget import Budget
+from search.loop.planner import GridPlanner, Planner
+from search.loop.pruning import FIRST_FOLDS, losing_scores, rival
+from search.record.trial import Proposal, Trial
+from search.settings.credentials import redact
+
+__all__ = ["Scheduler"]
+
+#: The search gives up when so many trials have failed and none has completed.
+FAILURES_TO_STOP = 8
+_PENDING_PER_FIT = 8
+_TICK = 0.1
+#: A new worker's start counts as its first stage's time, so for this long nothing is stopped.
+WORKER_START_SECONDS = 10.0
+
+
+@dataclass(eq=False)
+class _Pending:
+    proposal: Proposal
+    graphs: Job
+
+
+@dataclass(eq=False)
+class _Fitting:
+    proposal: Proposal
+    job: Job
+    #: The folds that wait for the first ones to earn them.
+    held_back: list[Stage]
+
+
+class Scheduler:
+    """Runs trials until the budget or the space ends.
+
+    Under a time budget a trial ends as soon as it is ready, and weak fits are pruned. Otherwise
+    trials end in the order of their proposals, and a new one is proposed only on such an ending,
+    so timing decides nothing.
+
+    Attributes
+    ----------
+    trials : list of Trial
+        Every trial that has ended, those of earlier runs in the folder included.
+    """
+
+    def __init__(self, bench: Workbench, budget: Budget) -> None:
+        setup = bench.setup
+        self._bench, self._executor, self._budget = bench, bench.executor, budget
+        self.planner = (GridPlanner if setup.config.sampler == "grid" else Planner)(
+            setup.space,
+            setup.shape,
+            sampler=setup.config.sampler,
+            sign=setup.metric.sign,
+            seed=setup.config.seed,
+            n_folds=setup.problem.n_folds,
+            slots=bench.executor.backend.slots(),
+            timed=budget.timed,
+        )
+        config, n_folds = setup.config, setup.problem.n_folds
+        self._prunes = (
+            config.prune and budget.timed and config.sampler != "grid" and n_folds > FIRST_FOLDS
+        )
+        #: So many fits for each worker keep it busy.
+        self._fits_per_slot = max(2 / n_folds, 1 / FIRST_FOLDS if self._prunes else 0)
+        self.trials: list[Trial] = []
+        self._pending: list[_Pending] = []
+        self._fitting: dict[str, _Fitting] = {}
+        #: What each fit took, until its first trial is charged with it.
+        self._fit_seconds = {each["fit"]: each["seconds"] for each in bench.folder.named("fitted")}
+        #: How the trial of each failed or pruned fit ends.
+        self._dropped: dict[str, dict[str, Any]] = {}
+        #: When a worker may last have been replaced.
+        self._new_worker = time.monotonic()
+        self._cut_off = self._replay()
+
+    def run(self, reserve: Callable[[], float], progress: Callable[[], None]) -> None:
+        """Search, calling ``progress`` often. ``reserve`` gives the seconds to leave at the end."""
+        try:
+            self._refill(0)
+            while self._pending and not self._must_stop(kept := reserve()):
+                self._stop_overdue()
+                self._store_fits()
+                if ready := self._next_ready():
+                    self._end(ready)
+                    self._executor.advance(0)
+                    self._refill(kept)
+                else:
+                    self._executor.advance(_TICK)
+                progress()
+        finally:
+            for job in self._jobs():
+                self._executor.release(job)
+        if self.planner.best is None:
+            if self._budget.interrupted:
+                raise KeyboardInterrupt
+            first = self.trials[0]
+            raise InputError(
+                f"All {len(self.trials)} trials failed. The first, {first.params['low_level']}, "
+                f"with: {first.error}\nTracebacks are in {self._bench.folder.journal}. Fix "
+                "the cause, and start again with another --out."
+            )
+
+    def _replay(self) -> list[Proposal]:
+        """Learn the folder's history, and return the proposals that it left unfinished."""
+        unfinished = {}
+        for event, _ in self._bench.folder.events():
+            if isinstance(event, Proposal):
+                self.planner.note(event)
+                unfinished[event.serial] = event
+            elif isinstance(event, Trial):
+                self.planner.tell(event)
+                self.trials.append(event)
+                self._fit_seconds.pop(event.fit, None)
+                del unfinished[event.serial]
+        return [each for each in unfinished.values() if not self.planner.fits[each.fit].dropped]
+
+    def _must_stop(self, reserve: float) -> bool:
+        if self.planner.best is None:  # Past the deadline too, since some model must come out.
+            return self._budget.interrupted or len(self.trials) >= FAILURES_TO_STOP
+        return self._budget.interrupted or self._budget.left <= reserve
+
+    def _refill(self, reserve: float) -> None:
+        slots = self._executor.backend.slots()
+        lag = 1 + max(1, math.ceil(slots * self._fits_per_slot))
+        while len(self.trials) + len(self._pending) < self._budget.trials:
+            if self._cut_off:
+                self._start(self._cut_off.pop(0))
+                continue
+            waiting = {each.proposal.fit for each in self._pending}
+            new = sum(not self.planner.fits[fit].ended for fit in waiting)
+            if new > lag or len(self._pending) >= _PENDING_PER_FIT * lag:
+                return
+            proposal = self.planner.propose(self._budget.affordable(slots, reserve))
+            if proposal is None:
+                return
+            self._bench.folder.append(proposal)
+            self.planner.note(proposal)
+            self._start(proposal)
+            self._executor.advance(0)
+
+    def _start(self, proposal: Proposal) -> None:
+        bench, fit = self._bench, proposal.fit
+        if not (fit in self._fitting or fit in self._dropped or bench.folder.has_fit(fit)):
+            stages = bench.paths.low_level(proposal.params)
+            first = FIRST_FOLDS if self._rival(proposal) else len(stages)
+            job = self._executor.submit(stages[:first], proposal.serial)
+            self._fitting[fit] = _Fitting(proposal, job, stages[first:])
+        graphs = self._executor.submit(bench.graph_stages(proposal.params), proposal.serial)
+        self._pending.append(_Pending(proposal, graphs))
+
+    def _rival(self, proposal: Proposal) -> Trial | None:
+        fits = self.planner.fits.values()
+        return rival(proposal.params["low_level"], fits) if self._prunes else None
+
+    def _losing_scores(self, proposal: Proposal, by_fold: list[Array]) -> list[float]:
+        with _scoring():
+            return losing_scores(self._bench, by_fold, self._rival(proposal))
+
+    def _store_fits(self) -> None:
+        """Save the fits that have ended, and prune or continue those whose first folds have."""
+        bench = self._bench
+        for fit, fitting in list(self._fitting.items()):
+            if not (job := fitting.job).ended:
+                continue
+            try:
+                by_fold = self._executor.results(job)
+                if not fitting.held_back:
+                    bench.folder.save_fit(fit, bench.scorer.join(by_fold))
+                    bench.folder.append("fitted", fit=fit, seconds=job.seconds)
+                elif scores := self._losing_scores(fitting.proposal, by_fold):
+                    self._dropped[fit] = {"state": "pruned", "fold_scores": scores}
+                else:
+                    self._executor.extend(job, fitting.held_back, fitting.proposal.serial)
+                    fitting.held_back = []
+                    continue
+            except StageError as error:
+                self._dropped[fit] = _failure(error) | {"fit_failed": True}
+                self._new_worker = time.monotonic()
+            self._fit_seconds[fit] = job.seconds
+            self._executor.release(self._fitting.pop(fit).job)
+
+    def _stop_overdue(self) -> None:
+        if time.monotonic() - self._new_worker < WORKER_START_SECONDS:
+            return
+        limit = self._budget.trial_limit(self._executor.backend.slots())
+        for job in self._jobs():
+            if not job.ended and job.seconds > limit:
+                cause = f"Timeout: stopped after {limit:.3g} s of work. Raise trial_time for more."
+                self._executor.fail(job, StageError(cause))
+                self._new_worker = time.monotonic()
+
+    def _jobs(self) -> list[Job]:
+        return [each.job for each in self._fitting.values()] + [
+            each.graphs for each in self._pending
+        ]
+
+    def _next_ready(self) -> _Pending | None:
+        for pending in self._pending if self._budget.timed else self._pending[:1]:
+            fit = pending.proposal.fit
+            if fit in self._dropped or (fit not in self._fitting and pending.graphs.ended):
+                return pending
+        return None
+
+    def _end(self, pending: _Pending) -> None:
+        proposal, start = pending.proposal, time.monotonic()
+        outcome = self._outcome(pending)
+        fit_seconds = self._fit_seconds.pop(proposal.fit, 0.0)
+        trial = Trial(
+            number=len(self.trials),
+            serial=proposal.serial,
+            seconds=fit_seconds + pending.graphs.seconds + time.monotonic() - start,
+            fit_seconds=fit_seconds,
+            elapsed=self._budget.elapsed,
+            timestamp=time.time(),
+            **outcome,
+        )
+        self._bench.folder.append(trial)
+        self.trials.append(trial)
+        self.planner.tell(trial)
+        # A dropped fit ends one trial. Its other proposals are withdrawn.
+        for each in list(self._pending):
+            if each is pending or (trial.drops_fit and each.proposal.fit == proposal.fit):
+                self._pending.remove(each)
+                self._executor.release(each.graphs)
+
+    def _outcome(self, pending: _Pending) -> dict[str, Any]:
+        params, fit = pending.proposal.params, pending.proposal.fit
+        if fit in self._dropped:
+            return {"params": params} | self._dropped[fit]
+        scorer, C = self._bench.scorer, self._bench.stored_fit(fit)
+        try:
+            evidence = self._executor.results(pending.graphs)
+            with _scoring():
+                found = scorer.evaluate(params, C, scorer.high_level(params, evidence))._asdict()
+        except StageError as error:
+            return {"params": params} | _failure(error)
+        kept = ("params", "score", "fold_scores", "scores")
+        return {"state": "complete", **{name: found[name] for name in kept}}
+
+
+@contextmanager
+def _scoring() -> Iterator[None]:
+    """Make whatever a user's metric raises the failure of one trial."""
+    try:
+        yield
+    except Exception as error:
+        raise StageError.wrap(error) from error
+
+
+def _failure(error: StageError) -> dict[str, Any]:
+    return {"state": "failed", "error": redact(str(error)), "details": redact(error.details)}
