@@ -14,6 +14,8 @@ _HOMES = {
     "HybridClassifier": "mlhl.hybrid",
     "LabelPowerset": "mlhl.lowlevel",
     "MLkNN": "mlhl.lowlevel",
+    "ModelSpec": "mlhl.spec",
+    "Parameter": "mlhl.spec",
     "SpikeyClassifier": "mlhl.spikey",
     "load_dataset": "mlhl.data",
     "load_model": "mlhl.export",

@@ -1,29 +1,22 @@
 """From a trial's flat parameters to the estimator that they describe."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from mlhl.blend import BlendClassifier
 from mlhl.data import Encoder, Scaler, Schema
 from mlhl.graphs import HighLevelClassifier
 from mlhl.hybrid import HybridClassifier
-from mlhl.lowlevel import BinaryRelevance, ClassifierChain, LabelPowerset, make_low_level
-from mlhl.params import OWN_PREFIX, Params, fit_params, weights
+from mlhl.lowlevel import LOW_LEVELS
+from mlhl.params import fit_params, weights
 from mlhl.rules import ExpectedF1, LabelThresholds, LikeliestLabelSet, Rule
+from mlhl.spec import ModelSpec
 from mlhl.typing import Estimator
 
-__all__ = ["STRATEGIES", "Recipes"]
-
-STRATEGIES: dict[str, Callable[[Estimator], Estimator]] = {
-    "br": BinaryRelevance,
-    "cc": ClassifierChain,
-    "lp": LabelPowerset,
-    "multilabel": lambda estimator: estimator,
-}
+__all__ = ["Recipes"]
 
 
 @dataclass(frozen=True)
@@ -37,15 +30,15 @@ class Recipes:
     metric : str
         The searched metric, which learned rules aim at.
     seed : int
-    own : dict
-        A user's own models by name, each an estimator and a key of `STRATEGIES`.
+    models : dict of str to ModelSpec
+        The low-level models, by name.
     neighbours : {"auto", "exact", "approximate"}
     """
 
     schema: Schema | None = None
     metric: str = "f1_weighted"
     seed: int = 0
-    own: Mapping[str, tuple[Estimator, str]] = field(default_factory=dict)
+    models: Mapping[str, ModelSpec] = field(default_factory=LOW_LEVELS.copy)
     neighbours: str = "auto"
 
     def model(self, params: Mapping[str, Any]) -> Pipeline:
@@ -68,9 +61,7 @@ class Recipes:
             members = [self.low_level(member) for member in settings["members"]]
             return BlendClassifier(members, random_state=self.seed)
         scale = ("scale", Scaler(settings.pop("scaling")))
-        if name in self.own:
-            return Pipeline([scale, ("model", self._own_model(name, settings))])
-        model = make_low_level(name, settings, self.seed)
+        model = self.models[name].build(settings, self.seed)
         return Pipeline(
             [scale, *(model.steps if isinstance(model, Pipeline) else [("model", model)])]
         )
@@ -101,15 +92,3 @@ class Recipes:
                 average = self.metric.rpartition("_")[2]
                 return ExpectedF1(average if average in ("micro", "samples") else "label")
         return None
-
-    def _own_model(self, name: str, settings: Params) -> Estimator:
-        template, strategy = self.own[name]
-        estimator = clone(template)
-        unseeded = {
-            key: self.seed
-            for key, value in estimator.get_params().items()
-            if key.endswith("random_state") and value is None
-        }
-        chosen = {key.removeprefix(OWN_PREFIX): value for key, value in settings.items()}
-        estimator.set_params(**(unseeded | chosen))
-        return STRATEGIES[strategy](estimator)

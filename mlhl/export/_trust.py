@@ -9,6 +9,8 @@ from collections.abc import Iterable
 
 from sklearn.base import BaseEstimator
 
+from mlhl.lowlevel import LOW_LEVELS
+
 #: Types of our dependencies that only hold fitted state.
 LIBRARY_TYPES = frozenset(
     {
@@ -19,7 +21,6 @@ LIBRARY_TYPES = frozenset(
         "scipy.sparse._csr.csr_matrix",
         "sklearn.calibration._CalibratedClassifier",
         "sklearn.calibration._SigmoidCalibration",
-        "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
         "sklearn.tree._tree.Tree",
     }
 )
@@ -27,7 +28,8 @@ LIBRARY_TYPES = frozenset(
 
 def foreign_types(names: Iterable[str]) -> list[str]:
     """Return those of the dotted ``names`` that load only when the user trusts them."""
-    return [name for name in names if name not in LIBRARY_TYPES and not _is_own_type(name)]
+    known = LIBRARY_TYPES.union(*(spec.stored_types for spec in LOW_LEVELS.values()))
+    return [name for name in names if name not in known and not _is_own_type(name)]
 
 
 def _is_own_type(name: str) -> bool:

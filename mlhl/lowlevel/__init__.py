@@ -1,6 +1,7 @@
 """Low-level models: multi-label classifiers that work on the features, with no label graph."""
 
 from mlhl.lowlevel._catalogue import LOW_LEVELS, low_level_defaults, make_low_level
+from mlhl.lowlevel._catalogue.own import STRATEGIES, estimator_spec
 from mlhl.lowlevel._forest import LabelForest
 from mlhl.lowlevel._kernels import KernelMatrix
 from mlhl.lowlevel._mlknn import MLkNN
@@ -12,6 +13,7 @@ from mlhl.lowlevel._svm import CalibratedSVM
 
 __all__ = [
     "LOW_LEVELS",
+    "STRATEGIES",
     "BinaryRelevance",
     "CalibratedSVM",
     "ChainEnsemble",
@@ -24,6 +26,7 @@ __all__ = [
     "LabelGroups",
     "LabelPowerset",
     "MLkNN",
+    "estimator_spec",
     "low_level_defaults",
     "make_low_level",
 ]

@@ -11,10 +11,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mlhl.errors import InputError
+from mlhl.spec import MAX_CELLS
 from mlhl.typing import Estimator, Table
 
-#: The most cells in a dense matrix that a model makes from smaller input: 400 MB of float64.
-MAX_CELLS = 50_000_000
 #: The most rows of a square kernel matrix, and the most label sets of a powerset of SVMs.
 MAX_KERNEL_ROWS, MAX_SVM_SETS = 5000, 500
 #: A large matrix is worked on so many rows at a time, where the whole would need a copy.

@@ -14,15 +14,15 @@ from mlhl.errors import InputError, check_choice
 from mlhl.graphs._space import sparse_manhattan
 from mlhl.lowlevel._inputs import (
     BATCH_ROWS,
-    MAX_CELLS,
     MAX_KERNEL_ROWS,
     check_features,
     check_positive,
 )
+from mlhl.spec import MAX_CELLS
 from mlhl.typing import Array, Table
 
 KERNELS = ("rbf", "laplacian", "linear")
-_MAX_LANDMARKS = 2000
+MAX_LANDMARKS = 2000
 
 
 class KernelMatrix(TransformerMixin, BaseEstimator):
@@ -77,7 +77,7 @@ class KernelMatrix(TransformerMixin, BaseEstimator):
                 f"This kernel model takes at most {self.max_rows:,} rows; got {n:,}. "
                 "Use kernel-ridge, which approximates the kernel, or an SVM with kernel='linear'."
             )
-        n_landmarks = min(self.max_rows, _MAX_LANDMARKS, max(MAX_CELLS // n, 100))
+        n_landmarks = min(self.max_rows, MAX_LANDMARKS, max(MAX_CELLS // n, 100))
         self.rows_ = X if exact else _spaced(X, n_landmarks)
         self.coefficient_ = (1.0 if self.kernel == "linear" else self.gamma) / _spread(
             X, self.kernel

@@ -10,7 +10,8 @@ from sklearn.utils import check_random_state, get_tags
 
 from mlhl.base import MultiLabelClassifier
 from mlhl.errors import InputError, check_choice
-from mlhl.lowlevel._inputs import MAX_CELLS, already_checked, check_features, check_positive
+from mlhl.lowlevel._inputs import already_checked, check_features, check_positive
+from mlhl.spec import MAX_CELLS
 from mlhl.typing import Array, Estimator, Table
 
 

@@ -10,15 +10,21 @@ from sklearn.utils import check_random_state
 
 from mlhl.base import label_sets
 from mlhl.errors import InputError, check_choice
-from mlhl.lowlevel._inputs import MAX_CELLS, already_checked, check_positive
+from mlhl.lowlevel._inputs import already_checked, check_positive
 from mlhl.lowlevel._per_label import Reduction
+from mlhl.spec import MAX_CELLS
 from mlhl.typing import Array, Estimator, Table
+
+
+def too_many_sets(n_rows: int, n_sets: int) -> bool:
+    """Tell whether a score for each row and label set would take too much memory."""
+    return n_rows * n_sets > MAX_CELLS
 
 
 def as_classes(Y: Array) -> tuple[Array, Array]:
     """Return the `label_sets` of ``Y``, unless they are too many to be classes."""
     sets, classes = label_sets(Y)
-    if len(Y) * len(sets) > MAX_CELLS:
+    if too_many_sets(len(Y), len(sets)):
         raise InputError(
             f"{len(Y):,} rows x {len(sets):,} distinct label sets is over the limit of "
             f"{MAX_CELLS:,} cells for a label powerset. Choose a model that works label by label."

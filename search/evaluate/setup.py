@@ -16,13 +16,14 @@ from mlhl.data import Dataset, Schema, is_named
 from mlhl.errors import InputError
 from mlhl.export import describe_as_format_1
 from mlhl.recipes import Recipes
+from mlhl.shape import Shape
 from mlhl.typing import Table
 from search.evaluate.rows import Problem
 from search.evaluate.scoring import Metric
 from search.record.folder import FORMAT_VERSION, Folder, save_array, write_json
 from search.settings.config import SearchConfig, validate, with_overrides
 from search.settings.plugins import import_name, own_modules
-from search.space import Shape, Space, own_models
+from search.space import Space, named_models
 
 __all__ = ["Setup", "earlier_schema", "stored_config"]
 
@@ -58,7 +59,7 @@ class Setup:
         ``folder`` is that of the search to be continued, if any.
         """
         metric = Metric.of(config.metric, config.modules)
-        own = own_models(config.space, config.modules)
+        models = named_models(config.space, config.modules)
         earlier = None
         if folder and data is None and config.data and not is_named(config.data):
             options = config.pick("labels", "ignore", "text", "groups")
@@ -67,8 +68,8 @@ class Setup:
         schema = problem.data.schema
         rows = int((problem.folds != 0).sum())
         shape = Shape.of(*problem.train, schema, rows=rows, final_rows=len(problem.data.Y))
-        space = Space.build(config.space, metric.name, shape, grid=config.sampler == "grid")
-        recipes = Recipes(schema, metric.name, config.seed, own, config.neighbours)
+        space = Space.build(config.space, models, metric.name, shape, grid=config.sampler == "grid")
+        recipes = Recipes(schema, metric.name, config.seed, space.specs, config.neighbours)
         name = config.name or (config.out.resolve().name if config.out else problem.data.name)
         return cls(uuid.uuid4().hex, name, config, problem, metric, recipes, shape, space)
 
@@ -84,7 +85,7 @@ class Setup:
                 "Put it back, or start a new search with another --out."
             )
         problem = replace(self.problem, assignment=np.load(folder.folds))
-        name, space = self.config.name or stored["name"], Space.from_spec(stored["space"])
+        name, space = self.config.name or stored["name"], self.space.restored(stored["space"])
         return replace(
             self,
             id=stored["id"],
@@ -112,7 +113,7 @@ class Setup:
             "config": _plain(settings),
             "identity": self._identity(),
             "data": self.problem.summary(),
-            "space": self.space.spec(),
+            "space": self.space.to_dict(),
             "versions": {"python": platform.python_version(), **versions},
         }
         write_json(folder.settings, content)
@@ -120,7 +121,7 @@ class Setup:
     @property
     def modules(self) -> list[ModuleType]:
         """The user's own modules, which travel with the stages and with the model."""
-        return own_modules(estimator for estimator, _ in self.recipes.own.values())
+        return own_modules(map(self.recipes.low_level, self.space.portfolio()))
 
     def _identity(self) -> dict[str, Any]:
         schema = self.problem.data.schema

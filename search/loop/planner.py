@@ -12,9 +12,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mlhl.params import Params, fit_params
+from mlhl.shape import Shape
 from search.loop.sampler import Sampler
 from search.record.trial import Proposal, Trial, fit_key, key_of
-from search.space import Choice, Shape, Space, portfolio
+from search.space import Choice, Space
 
 __all__ = ["Fit", "GridPlanner", "Planner"]
 
@@ -111,11 +112,7 @@ class Planner:
         # The driver scores every trial, so with many workers each fit gets fewer.
         self._per_fit = min(CHEAP_PER_FIT, max(5, 320 // max(slots, 1)))
         self._cheap_costs = Counter[str]()
-        named = [entry for entry in portfolio(shape) if entry[0] in space.models]
-        own: list[tuple[str, Params]] = [
-            (name, {}) for name in space.models if name not in dict(named)
-        ]
-        self._portfolio = [space.essential(space.start(*entry)) for entry in own + named]
+        self._portfolio = space.portfolio()
 
     def propose(self, affordable: float) -> Proposal | None:
         """Return a new setting, whose fit should cost at most ``affordable`` seconds."""
@@ -221,7 +218,7 @@ class Planner:
         """Whether the neighbour search that all graphs share is done, required or cheap enough."""
         if self._best_graph or "none" not in self._space.cheap["graph"]:
             return True
-        return self._modelled({"low_level": "mlknn"}) <= affordable
+        return self._n_folds * (0.005 + self._shape.neighbour_seconds()) <= affordable
 
     def _cheap_is_due(self) -> bool:
         ended = sum(fit.ended for fit in self.fits.values())
@@ -273,11 +270,14 @@ class Planner:
         return sorted(scored, key=lambda name: debt(scored[name]))
 
     def _modelled(self, fit: Params) -> float:
-        return self._n_folds * self._shape.fit_seconds(fit)
+        return self._n_folds * (
+            self._space.specs[fit["low_level"]].seconds(self._shape, fit)
+            or 0.005 + self._shape.labels * self._shape.linear_seconds
+        )
 
     def _expected(self, fit: Params) -> float:
         """Return the modelled cost, corrected by what the model's latest fits really took."""
-        if self._shape.is_too_large(fit):
+        if self._space.is_too_large(fit):
             return math.inf
         known = [each for each in self._models[fit["low_level"]].fits if each.cost][-3:]
         ratios = [(each.cost or 0) / self._modelled(each.params) for each in known]

@@ -1,8 +1,7 @@
 """What a search may try."""
 
-from search.space._defaults import portfolio
 from search.space._domains import Choice, Domain, Range
-from search.space._shape import Shape
-from search.space._space import Space, own_models
+from search.space._models import named_models
+from search.space._space import Space
 
-__all__ = ["Choice", "Domain", "Range", "Shape", "Space", "own_models", "portfolio"]
+__all__ = ["Choice", "Domain", "Range", "Space", "named_models"]

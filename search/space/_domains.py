@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mlhl.errors import InputError, check_keys
+from mlhl.spec import is_number
 
 MAX_STEPS = 10_000
 
@@ -71,10 +72,6 @@ class Range:
 
 
 Domain: TypeAlias = Choice | Range
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def parse_domain(spec: Any, where: str, *, real: bool = False) -> Domain:

@@ -1,114 +1,114 @@
 """The search space: a config's ``space`` laid over the defaults, and checked."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from mlhl.data import SCALINGS
 from mlhl.errors import InputError, check_keys, suggest
-from mlhl.graphs import DEFAULT_WEIGHTS, DISTANCES, GRAPHS, INSERTIONS, MEASURES, UNLINKED
-from mlhl.lowlevel import LOW_LEVELS, low_level_defaults
-from mlhl.params import OWN_PREFIX, RULES, WEIGHT_PREFIX, Params, weights
-from mlhl.recipes import STRATEGIES
-from mlhl.spikey import CODES
-from mlhl.typing import Estimator
-from search.settings.plugins import resolve
-from search.space import _defaults
-from search.space._domains import Choice, Domain, Range, is_number, parse_domain
-from search.space._shape import Shape
-
-_CHOICES = {
-    "scaling": SCALINGS,
-    "graph_scaling": SCALINGS,
-    "graph": ("none", *GRAPHS),
-    "distance": DISTANCES,
-    "knn_distance": DISTANCES,
-    "insertion": INSERTIONS,
-    "unlinked": UNLINKED,
-    "rule": RULES,
-    "code": CODES,
-    "kernel": ("rbf", "laplacian", "linear"),
-}
-_Limit = tuple[str, Callable[[Any], bool]]
-_POSITIVE: _Limit = ("a number above 0", lambda x: x > 0)
-_COUNT: _Limit = ("a whole number of at least 1", lambda x: isinstance(x, int) and x >= 1)
-_NUMBERS: dict[str, _Limit] = {
-    "lam": ("a number from 0 to 1", lambda x: 0 <= x <= 1),
-    "tau": ("a number between 0 and 1", lambda x: 0 < x < 1),
-    "k": ("a whole number from 1 to 1000", lambda x: isinstance(x, int) and 1 <= x <= 1000),
-    **dict.fromkeys(("epsilon", "weights"), ("a number of at least 0", lambda x: x >= 0)),
-    **dict.fromkeys(("C", "gamma", "alpha", "learning_rate"), _POSITIVE),
-    **dict.fromkeys(("n_estimators", "n_neighbors", "min_samples_leaf", "max_iter"), _COUNT),
-}
-_REAL = ("lam", "tau", "epsilon", "weights", "C", "gamma", "alpha", "learning_rate")
+from mlhl.graphs import DEFAULT_WEIGHTS
+from mlhl.params import WEIGHT_PREFIX, Params, weights
+from mlhl.shape import Shape
+from mlhl.spec import Limit, ModelSpec, Parameter
+from search.space import _shared
+from search.space._domains import Choice, Domain, Range, parse_domain
+from search.space._models import NamedModel
 
 
 @dataclass(frozen=True)
 class Space:
-    """Each low-level model's domains, and those of the cheap parameters that all models share."""
+    """The domains of a search.
+
+    Attributes
+    ----------
+    models : dict
+        Each low-level model's domains. A change in any of them needs a new fit.
+    cheap : dict
+        The domains that all models share, in which a change needs none.
+    specs : dict of str to ModelSpec
+    cheap_defaults : dict
+    shape : Shape
+    """
 
     models: dict[str, dict[str, Domain]]
     cheap: dict[str, Domain]
+    specs: dict[str, ModelSpec]
+    cheap_defaults: Params
+    shape: Shape
 
     @classmethod
-    def build(cls, spec: Mapping[str, Any], metric: str, shape: Shape, *, grid: bool) -> Self:
-        """Fill in what ``spec`` leaves out. For a grid, that is one value for each parameter."""
-        defaults = _defaults.cheap_ranges(metric, shape)
-        check_keys(spec, ("low_level", "scaling", *defaults), "space")
-        models = {
-            name: _model_domains(name, given, spec, shape, grid=grid)
-            for name, given in _models(spec).items()
-        }
-        cheap: dict[str, Domain] = {}
-        for name, default in defaults.items():
-            if name == "weights":
-                cheap |= _weight_domains(spec.get(name, DEFAULT_WEIGHTS if grid else default))
-            elif name in spec:
-                cheap[name] = _domain(name, spec[name], f"space.{name}")
-            else:
-                cheap[name] = _default(name, default, _defaults.START, grid=grid)
+    def build(
+        cls,
+        given: Mapping[str, Any],
+        models: Mapping[str, NamedModel],
+        metric: str,
+        shape: Shape,
+        *,
+        grid: bool,
+    ) -> Self:
+        """Fill in what ``given`` leaves out. For a grid, that is one value for each parameter."""
+        graphs, decision = _shared.graph_parameters(shape), _shared.decision_parameters(metric)
+        check_keys(given, ("low_level", "scaling", *graphs, "weights", *decision), "space")
+        cheap = (
+            _shared_domains(graphs, given, "space", grid=grid)
+            | _weight_domains(given, grid=grid)
+            | _shared_domains(decision, given, "space", grid=grid)
+        )
         cheap["graph"] = _graphs_for(cheap["graph"], cheap["lam"])
-        space = cls(models, cheap)
+        measures = {WEIGHT_PREFIX + name: each for name, each in _shared.WEIGHTS.items()}
+        space = cls(
+            {name: _model_domains(name, x, given, shape, grid=grid) for name, x in models.items()},
+            cheap,
+            {name: model.spec for name, model in models.items()},
+            {name: each.default for name, each in (graphs | measures | decision).items()},
+            shape,
+        )
         if grid:
             space._check_finite()
         return space
 
-    def spec(self) -> dict[str, Any]:
-        """Return the space as plain data, for `from_spec`."""
+    def to_dict(self) -> dict[str, Any]:
+        """Return the domains as plain data."""
         models = {name: _specs(domains) for name, domains in self.models.items()}
         return {"models": models, "cheap": _specs(self.cheap)}
 
-    @classmethod
-    def from_spec(cls, spec: Mapping[str, Any]) -> Self:
-        """Read what `spec` wrote."""
-        return cls(
-            {name: _parse(each) for name, each in spec["models"].items()}, _parse(spec["cheap"])
-        )
+    def restored(self, stored: Mapping[str, Any]) -> Self:
+        """Return this space with the domains that `to_dict` gave."""
+        models = {name: _parse(each) for name, each in stored["models"].items()}
+        return replace(self, models=models, cheap=_parse(stored["cheap"]))
 
     @property
     def largest_k(self) -> int:
         """The most neighbours that any trial may need."""
         return int(max(_extremes(self.cheap["k"])))
 
+    def portfolio(self) -> list[Params]:
+        """Return the settings that the models ask to start from, in their order."""
+        starts = [
+            (place, self.start(name, preferred))
+            for name in self.models
+            for place, preferred in (self.specs[name].starts or _first)(self.shape).items()
+        ]
+        return [self.essential(params) for _, params in sorted(starts, key=lambda x: x[0])]
+
     def start(self, model: str, preferred: Mapping[str, Any]) -> Params:
         """Return the allowed settings of a model that are nearest to ``preferred``."""
-        wanted = {**(low_level_defaults(model) if model in LOW_LEVELS else {}), **preferred}
-        return {"low_level": model, **nearest(self.models[model], wanted)}
+        wanted = {**self.specs[model].defaults, **preferred}
+        return {"low_level": model, **_nearest(self.models[model], wanted)}
 
     def cheap_start(self, preferred: Mapping[str, Any]) -> Params:
         """Return the allowed cheap settings that are nearest to ``preferred``."""
-        return nearest(self.cheap, {**_defaults.START, **preferred})
+        return _nearest(self.cheap, {**self.cheap_defaults, **preferred})
 
-    @staticmethod
-    def essential(params: Mapping[str, Any]) -> Params:
+    def is_too_large(self, params: Params) -> bool:
+        """Tell whether the model would refuse the final fit."""
+        return self.specs[params["low_level"]].is_too_large(self.shape, params)
+
+    def essential(self, params: Params) -> Params:
         """Drop the parameters that have no effect, so that equal models have equal parameters."""
-        idle = []
-        if params.get("kernel") == "linear":
-            idle.append("gamma")
-        if params.get("pca") is False:
-            idle.append("n_components")
+        spec = self.specs.get(params["low_level"])  # A blend has none.
+        own = spec.parameters if spec else {}
+        idle = [name for name, each in own.items() if each.matters and not each.matters(params)]
         if not params.get("graph", "").endswith("+en"):
             idle.append("epsilon")
         if params.get("graph") == "none" or (weights(params) and not any(weights(params).values())):
@@ -136,88 +136,51 @@ class Space:
                     raise InputError(f"The grid sampler needs a list or a step for {name}.")
 
 
-def own_models(spec: Mapping[str, Any], modules: Path | None) -> dict[str, tuple[Estimator, str]]:
-    """Return the user's own estimators in ``spec``, each with its strategy, by name."""
-    found = {}
-    for name, given in _models(spec).items():
-        if "estimator" not in given:
-            continue
-        where = f"space.low_level.{name}"
-        estimator = resolve(given["estimator"], modules)
-        try:
-            estimator = estimator() if callable(estimator) else estimator
-        except TypeError as error:
-            raise InputError(f"{where}: the estimator must need no arguments: {error}") from error
-        if not (hasattr(estimator, "get_params") and hasattr(estimator, "predict_proba")):
-            raise InputError(
-                f"{where}: {estimator!r} is not a scikit-learn estimator with predict_proba. "
-                "CalibratedClassifierCV adds one."
-            )
-        check_keys(given, ("estimator", "strategy", "scaling", *estimator.get_params()), where)
-        strategy = given.get("strategy", "br")
-        check_keys([strategy], STRATEGIES, f"{where}.strategy")
-        found[name] = estimator, strategy
-    return found
+def _first(shape: Shape) -> dict[int, Params]:
+    return {0: {}}
 
 
-def nearest(domains: Mapping[str, Domain], wanted: Mapping[str, Any]) -> Params:
+def _nearest(domains: Mapping[str, Domain], wanted: Mapping[str, Any]) -> Params:
     return {name: domain.nearest(wanted.get(name)) for name, domain in domains.items()}
 
 
-def _models(spec: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
-    given = spec.get("low_level", list(_defaults.RANGES))
-    if not isinstance(given, Mapping):
-        given = dict.fromkeys(map(str, parse_domain(given, "space.low_level").values))
-    models: dict[str, Any] = {
-        str(name): {} if each is None else each for name, each in given.items()
-    }
-    if not models:
-        raise InputError("space.low_level names no model. List some, or leave the key out.")
-    for name, each in models.items():
-        if not isinstance(each, Mapping):
-            raise InputError(f"space.low_level.{name} must map parameters to values; got {each!r}.")
-        if "estimator" not in each:
-            check_keys([name], LOW_LEVELS, "space.low_level")
-        elif name in (*LOW_LEVELS, "blend"):
-            raise InputError(f"{name!r} is a built-in model. Give your estimator another name.")
-    return models
-
-
 def _model_domains(
-    model: str, given: Mapping[str, Any], spec: Mapping[str, Any], shape: Shape, *, grid: bool
+    name: str, model: NamedModel, space: Mapping[str, Any], shape: Shape, *, grid: bool
 ) -> dict[str, Domain]:
-    where = f"space.low_level.{model}"
-    scaling = given.get("scaling", spec.get("scaling"))
-    domains = {
-        "scaling": _default("scaling", _defaults.scalings(model, shape), {}, grid=grid)
-        if scaling is None
-        else _domain("scaling", scaling, f"{where}.scaling")
-    }
-    given = {name: each for name, each in given.items() if name != "scaling"}
-    if "estimator" in given:
-        return domains | {
-            OWN_PREFIX + name: parse_domain(each, f"{where}.{name}")
-            for name, each in given.items()
-            if name not in ("estimator", "strategy")
-        }
-    known = low_level_defaults(model)
-    check_keys(given, (*known, "scaling"), where)
-    for name, value in known.items():
-        if name in given:
-            domains[name] = _domain(name, given[name], f"{where}.{name}")
-        else:
-            domains[name] = parse_domain(
-                value if grid else _defaults.ranges(model, shape)[name], name
-            )
+    spec, where = model.spec, f"space.low_level.{name}"
+    scaling = model.given.get("scaling", space.get("scaling"))
+    domains = _shared_domains(
+        {"scaling": _shared.scaling(shape, scale_free=spec.scale_free)},
+        {} if scaling is None else {"scaling": scaling},
+        where,
+        grid=grid,
+    )
+    for key, parameter in spec.parameters.items():
+        search = parameter.search(shape) if callable(parameter.search) else parameter.search
+        default = [parameter.default] if grid or search is None else search
+        domains[key] = _domain(parameter, model.given.get(key, default), f"{where}.{key}")
     return domains
 
 
-def _weight_domains(given: Any) -> dict[str, Domain]:
+def _shared_domains(
+    parameters: Mapping[str, Parameter], given: Mapping[str, Any], where: str, *, grid: bool
+) -> dict[str, Domain]:
+    domains = {}
+    for name, parameter in parameters.items():
+        domains[name] = _domain(parameter, given.get(name, parameter.search), f"{where}.{name}")
+        if grid and name not in given:
+            domains[name] = Choice((domains[name].nearest(parameter.default),))
+    return domains
+
+
+def _weight_domains(space: Mapping[str, Any], *, grid: bool) -> dict[str, Domain]:
+    searched = {name: each.search for name, each in _shared.WEIGHTS.items() if each.search}
+    given = space.get("weights", DEFAULT_WEIGHTS if grid else searched)
     if not isinstance(given, Mapping):
         raise InputError(f"space.weights must map measures to values; got {given!r}.")
-    check_keys(given, MEASURES, "space.weights")
+    check_keys(given, _shared.WEIGHTS, "space.weights")
     domains = {
-        WEIGHT_PREFIX + name: _domain("weights", each, f"space.weights.{name}")
+        WEIGHT_PREFIX + name: _domain(_shared.WEIGHTS[name], each, f"space.weights.{name}")
         for name, each in given.items()
     }
     if not any(max(_extremes(domain)) for domain in domains.values()):
@@ -232,18 +195,15 @@ def _graphs_for(graphs: Domain, lam: Domain) -> Domain:
     return Choice(tuple(kind for kind in graphs.values if kind != "none" or 0 in lam) or ("none",))
 
 
-def _default(name: str, spec: Any, start: Mapping[str, Any], *, grid: bool) -> Domain:
-    domain = parse_domain(spec, name)
-    return Choice((domain.nearest(start.get(name)),)) if grid else domain
-
-
-def _domain(name: str, spec: Any, where: str) -> Domain:
-    domain = parse_domain(spec, where, real=name in _REAL)
+def _domain(parameter: Parameter, values: Any, where: str) -> Domain:
+    allowed = parameter.allowed
+    domain = parse_domain(values, where, real=isinstance(allowed, Limit) and allowed.real)
     for value in _extremes(domain):
-        if name in _CHOICES and value not in _CHOICES[name]:
-            raise InputError(f"{where} cannot be {value!r}. {suggest(str(value), _CHOICES[name])}")
-        if name in _NUMBERS and not (is_number(value) and _NUMBERS[name][1](value)):
-            raise InputError(f"{where} must be {_NUMBERS[name][0]}; got {value!r}.")
+        if isinstance(allowed, Limit):
+            if not allowed.allows(value):
+                raise InputError(f"{where} must be {allowed.words}; got {value!r}.")
+        elif allowed and value not in allowed:
+            raise InputError(f"{where} cannot be {value!r}. {suggest(str(value), allowed)}")
     return domain
 
 

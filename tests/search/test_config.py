@@ -3,9 +3,10 @@ import re
 import pytest
 
 from mlhl.errors import InputError
+from mlhl.shape import Shape
 from search.settings.config import load_config
 from search.settings.yaml_file import read_yaml
-from search.space import Choice, Range, Shape, Space, own_models
+from search.space import Choice, Range, Space, named_models
 
 SHAPE = Shape(
     rows=100,
@@ -24,8 +25,8 @@ def read(tmp_path, content, **flags):
     path = tmp_path / "search.yaml"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     config = load_config(path, flags)
-    own_models(config.space, config.modules)
-    return config, Space.build(config.space, "f1_weighted", SHAPE, grid=config.sampler == "grid")
+    models, grid = named_models(config.space, config.modules), config.sampler == "grid"
+    return config, Space.build(config.space, models, "f1_weighted", SHAPE, grid=grid)
 
 
 def test_a_config_is_laid_over_the_defaults(tmp_path):
@@ -34,7 +35,7 @@ def test_a_config_is_laid_over_the_defaults(tmp_path):
     assert space.cheap["k"] == Choice((3, 10))
     assert space.cheap["tau"] == Range(0.05, 0.95)
     assert "none" not in space.cheap["graph"]
-    assert Space.from_spec(space.spec()) == space
+    assert space.restored(space.to_dict()) == space
 
 
 @pytest.mark.parametrize(

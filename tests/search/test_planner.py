@@ -3,9 +3,11 @@ from dataclasses import replace
 
 import pytest
 
+from mlhl.lowlevel import LOW_LEVELS
+from mlhl.shape import Shape
 from search.loop.planner import Planner
 from search.record.trial import Proposal, Trial
-from search.space import Shape, Space
+from search.space import Space, named_models
 
 LARGE = Shape(
     rows=80_000,
@@ -20,7 +22,9 @@ LARGE = Shape(
 
 
 def new_planner(shape=LARGE, models=("br-nb", "br-logistic")):
-    space = Space.build({"low_level": list(models)}, "f1_weighted", shape, grid=False)
+    space = Space.build(
+        {}, named_models({"low_level": list(models)}), "f1_weighted", shape, grid=False
+    )
     return Planner(space, shape, sampler="tpe", sign=1, seed=0, n_folds=5, slots=2, timed=True)
 
 
@@ -33,7 +37,7 @@ def proposals(affordable, count=20, **options):
 
 
 def test_a_fit_that_might_just_end_in_time_is_tried_before_the_search_gives_up():
-    cost = 5 * LARGE.fit_seconds({"low_level": "br-logistic"})
+    cost = 5 * LOW_LEVELS["br-logistic"].seconds(LARGE, {})
     assert {each["low_level"] for each in proposals(0.6 * cost)} == {"br-nb", "br-logistic"}
     assert {each["low_level"] for each in proposals(0.4 * cost)} == {"br-nb"}
 

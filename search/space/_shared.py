@@ -1,0 +1,67 @@
+"""The parameters that are not one model's own: the scaling, the graphs, the mix and the rule."""
+
+from mlhl.data import SCALINGS
+from mlhl.graphs import DEFAULT_WEIGHTS, DISTANCES, GRAPHS, INSERTIONS, MEASURES, UNLINKED
+from mlhl.metrics import METRICS, RANKING
+from mlhl.params import RULES
+from mlhl.shape import Shape
+from mlhl.spec import COUNT, Limit, Parameter, is_number, log_range
+
+#: Above this many rows a neighbour search costs as much as a fit, so the default makes only one.
+LARGE = 8000
+
+_AMOUNT = Limit("a number of at least 0", lambda x: is_number(x) and x >= 0, real=True)
+_LAM = Limit("a number from 0 to 1", lambda x: is_number(x) and 0 <= x <= 1, real=True)
+_TAU = Limit("a number between 0 and 1", lambda x: is_number(x) and 0 < x < 1, real=True)
+_K = Limit("a whole number from 1 to 1000", lambda x: COUNT.allows(x) and x <= 1000)
+_UNIT = {"low": 0.0, "high": 1.0}
+
+#: By measure. Those with a range are searched by default.
+WEIGHTS = {
+    **dict.fromkeys(MEASURES, Parameter(None, None, _AMOUNT)),
+    **{name: Parameter(weight, _UNIT, _AMOUNT) for name, weight in DEFAULT_WEIGHTS.items()},
+    "vote": Parameter(2.0, log_range(0.05, 20.0), _AMOUNT),
+}
+
+
+def scaling(shape: Shape, *, scale_free: bool = False, most: int | None = None) -> Parameter:
+    """Return the scalings that are worth trying, the likeliest first."""
+    kinds = ["tfidf", "none"] if shape.sparse else ["standard", "minmax", "quantile", "none"]
+    return Parameter(None, ["none"] if scale_free else kinds[:most], tuple(SCALINGS))
+
+
+def graph_parameters(shape: Shape) -> dict[str, Parameter]:
+    """Return the parameters of the graphs, but for the measures' weights."""
+    large = shape.rows > LARGE
+    kinds = ["none", *(kind for kind in GRAPHS if not (large and kind.endswith("+en")))]
+    distances = ["cosine"] if shape.sparse else list(DISTANCES)
+    return {
+        "graph": Parameter("knn", kinds, ("none", *GRAPHS)),
+        "k": Parameter(10, log_range(2, 30), _K),
+        "epsilon": Parameter(0.1, {"low": 0.1, "high": 0.5, "step": 0.1}, _AMOUNT),
+        "distance": Parameter(None, distances[:1] if large else distances, DISTANCES),
+        "graph_scaling": scaling(shape, most=1 if large else 2),
+        "insertion": Parameter("nearest", ["nearest"], INSERTIONS),
+        "unlinked": Parameter("penalty", ["penalty", "zero"], UNLINKED),
+    }
+
+
+def decision_parameters(metric: str) -> dict[str, Parameter]:
+    """Return the parameters of the mix and of the decision."""
+    return {
+        "lam": Parameter(0.3, _UNIT, _LAM),
+        "tau": Parameter(0.5, {"low": 0.05, "high": 0.95}, _TAU),
+        "rule": Parameter("tau", _rules(metric), RULES),
+    }
+
+
+def _rules(metric: str) -> list[str]:
+    if metric not in METRICS:
+        return list(RULES)
+    if metric in RANKING:
+        return ["tau"]
+    if metric == "subset_accuracy":
+        return ["tau", "label_set"]
+    if metric == "hamming_accuracy":
+        return ["tau", "label_thresholds"]
+    return ["tau", "expected_f1", "label_thresholds"]
