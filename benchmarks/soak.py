@@ -76,8 +76,8 @@ def kill(victim, driver, folder, rng):
     """Let the journal grow, wait a little longer, and kill."""
     wanted, before = size(folder.journal) + rng.randrange(1, 2000), logged(folder)
     if victim == "finish":
-        tests = len(folder.named("tested"))
-        until(lambda: len(folder.named("tested")) > tests, driver)
+        tests = folder.journal.read_text().count('"tested"')
+        until(lambda: folder.journal.read_text().count('"tested"') > tests, driver)
     else:
         until(lambda: size(folder.journal) >= wanted, driver)
     time.sleep(rng.uniform(0, 0.3 if victim == "finish" else 0.02))

@@ -50,6 +50,7 @@ class Suggest:
 
 
 def main(path):
+    from search.evaluate.rows import HELD_OUT
     from search.evaluate.setup import Setup
     from search.execute.ray_backend import connect
     from search.settings.config import load_config
@@ -65,8 +66,8 @@ def main(path):
 
         shared = {
             "rows": setup.problem.train,
-            "folds": setup.problem.folds,
-            "recipes": setup.recipes,
+            "folds": setup.problem.assignment[setup.problem.assignment != HELD_OUT],
+            "recipes": setup.task.recipes,
         }
         results = tune.Tuner(
             tune.with_parameters(

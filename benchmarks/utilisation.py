@@ -25,10 +25,10 @@ from search.execute.backend import LocalBackend
 from search.execute.executor import Executor
 from search.execute.ray_backend import RayBackend, connect, ray
 from search.loop.budget import Budget
-from search.loop.sampler import StoredStudy
 from search.loop.scheduler import Scheduler
 from search.record.folder import Folder, read_json
 from search.settings.config import SearchConfig
+from search.tracking.study import StoredStudy
 from search.tracking.uploader import Uploader
 
 
@@ -84,7 +84,7 @@ def kind(stage: Stage):
 def real_results(config):
     """Return the pickled results of one real fit and one real graph, by `kind`."""
     setup, executor = Setup.new(config), Executor(LocalBackend())
-    bench = Workbench(setup, Folder("unused"), executor)
+    bench = Workbench(setup.task, Folder("unused"), executor)
     params = setup.space.start("br-nb", {}) | setup.space.cheap_start({"graph": "knn"})
     stages = bench.paths.low_level(params) + bench.graph_stages(params)
     return {kind(stage): pickle.dumps(value) for stage, value in executor.as_completed(stages)}
@@ -99,22 +99,23 @@ def measure(config, backend, warm_up, window):
         while not folder.tracking.exists():
             time.sleep(0.1)
         budget = Budget(config, time.monotonic())
-        scheduler = Scheduler(Workbench(setup, folder, Executor(backend)), budget)
+        history = setup.history(folder)
+        scheduler = Scheduler(Workbench(setup.task, folder, Executor(backend)), history, budget)
         begin, cpu = time.time() + warm_up, time.thread_time()
         end = begin + window
 
         def on_progress():
-            study.catch_up(scheduler.trials)
+            study.catch_up(history.trials)
             # Stages that are running when the window closes must end, to be counted.
             budget.interrupted = bool(backend.spans) and backend.spans[-1][0] > end
 
         scheduler.run(lambda: 0.0, on_progress)
         load = (time.thread_time() - cpu) / budget.elapsed
-        behind = len(scheduler.trials) - read_json(folder.tracking)["trials"]
-    assert all(trial.score is not None for trial in scheduler.trials)
+        behind = len(history.trials) - read_json(folder.tracking)["trials"]
+    assert all(trial.score is not None for trial in history.trials)
     busy = np.diff(np.clip(backend.spans, begin, end)).sum() / (window * backend.slots())
     stages = sum(begin <= ended < end for _, ended in backend.spans)
-    trials = sum(begin <= trial.timestamp < end for trial in scheduler.trials)
+    trials = sum(begin <= trial.timestamp < end for trial in history.trials)
     return f"{busy:.1%} | {stages / window:.0f} | {trials / window:.1f} | {load:.0%} | {behind}"
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from mlhl.metrics import BY_ROW, RANKING, from_counts, score
 from mlhl.typing import Array
 
-__all__ = ["count_at_thresholds", "mix", "sweep"]
+__all__ = ["count_at_thresholds", "mix", "on_at", "sweep"]
 
 _CELLS_AT_ONCE = 2_000_000
 
@@ -14,6 +14,11 @@ _CELLS_AT_ONCE = 2_000_000
 def mix(C: Array, H: Array, lam: float) -> Array:
     """Return the hybrid score ``lam * H + (1 - lam) * C``."""
     return lam * H + (1 - lam) * C
+
+
+def on_at(scores: Array, tau: float) -> Array:
+    """Return 1 where a score reaches the threshold, and else 0."""
+    return (scores >= tau).astype(np.int8)
 
 
 def sweep(metric: str, C: Array, H: Array, Y: Array, lams: Array, taus: Array) -> Array:

@@ -16,14 +16,14 @@ from mlhl.data import Dataset, Schema, conform, constant_labels
 from mlhl.export import load_model
 from mlhl.metrics import greater_is_better
 from mlhl.typing import Array, Table
-from search.evaluate.scoring import Metric
 from search.evaluate.setup import earlier_schema
-from search.finish.results import trial_table
 from search.loop.progress import TerminalProgress
 from search.record.folder import Folder
+from search.record.tables import trial_table
 from search.record.trial import Trial
 from search.run import conduct
 from search.settings.config import SearchConfig, validate
+from search.settings.metric import Metric
 
 __all__ = ["MultiLabelSearchCV"]
 

@@ -105,11 +105,26 @@ def _model_of_run(run_id: str, folder: Path | None, scratch: Path, *, trust: boo
             f"Refitting this trial imports and runs {', '.join(names)}. If you trust that code, "
             "pass --trust."
         )
-
-    from search.finish.refit import refit_trial  # Slow to import, and needed for trials alone.
-
-    refit_trial(stored.path, int(tags["mlhl.trial"]), scratch)
+    _refit_trial(stored, int(tags["mlhl.trial"]), scratch)
     return scratch
+
+
+def _refit_trial(folder: Folder, number: int, to: Path) -> None:
+    """Fit one trial of a stored search on every row, and write it as an MLflow model."""
+    # Slow to import, and needed for trials alone.
+    from search.evaluate.setup import Setup, stored_config
+    from search.evaluate.workbench import Workbench
+    from search.execute.executor import open_executor
+    from search.finish import refit, winner
+
+    trials = folder.trials()
+    if not 0 <= number < len(trials) or trials[number].score is None:
+        raise InputError(f"{folder.path} has no complete trial {number}. See its trials.csv.")
+    setup = Setup.new(stored_config(folder, {}), folder=folder).continuing(folder)
+    with open_executor(workers=0) as executor:
+        bench, data = Workbench(setup.task, folder, executor), setup.problem.data
+        [estimator] = refit.refit(bench, winner.single(bench, trials[number]), [(data.X, data.Y)])
+    refit.export_model(setup, estimator, to)
 
 
 def _import_paths(config: Mapping[str, Any]) -> list[str]:

@@ -23,12 +23,13 @@ from search.finish.winner import Winner, choose
 from search.loop.budget import Budget
 from search.loop.progress import Progress
 from search.loop.reserve import Reserve
-from search.loop.sampler import StoredStudy
 from search.loop.scheduler import Scheduler
 from search.record.folder import Folder, read_json, write_json
+from search.record.history import History
 from search.record.trial import Trial
 from search.settings.config import SearchConfig
 from search.tracking import mlflow_module
+from search.tracking.study import StoredStudy
 from search.tracking.uploader import Uploader
 
 __all__ = ["Outcome", "conduct", "executor_for", "run_search"]
@@ -42,6 +43,8 @@ class Outcome:
     result: dict[str, Any]
     trials: list[Trial]
     estimator: Pipeline | None
+    #: Whether a signal cut the trials short.
+    interrupted: bool
 
 
 def run_search(
@@ -92,33 +95,33 @@ def conduct(
             name, setup.space, maximize=maximize, file=folder.study, url=config.storage
         )
         setup.save(folder)
-        trials, estimator = folder.trials(), None
-        done = _is_done(folder, trials, config)
+        history, estimator = setup.history(folder), None
+        trials, done = history.trials, _is_done(folder, history, config)
         # A finished search has spent its time, but may still have to upload.
-        budget = Budget(config, started, 0 if done else _spent(folder, trials))
+        budget = Budget(config, started, 0 if done else history.elapsed)
         stack.enter_context(budget.stopping_on_signals())
-        stack.enter_context(progress.showing(setup, budget))
+        stack.enter_context(progress.showing(setup.metric.name, setup.problem.summary(), budget))
+        for note in setup.problem.data.notes:
+            progress.note(note)
         uploader = stack.enter_context(Uploader(folder, enabled=config.tracking))
         if not done:
             with nullcontext(executor) if executor else executor_for(config) as workers:
-                bench = Workbench(setup, folder, workers)
-                scheduler = Scheduler(bench, budget)
-                trials = scheduler.trials
+                bench = Workbench(setup.task, folder, workers)
 
                 def on_progress() -> None:
                     study.catch_up(trials)
-                    progress.update(len(trials), scheduler.planner.best)
+                    progress.update(len(trials), history.best)
 
-                reserve = Reserve(bench, scheduler, uploader, budget)
+                reserve = Reserve(bench, history, budget, uploader.backlog_seconds)
                 # The workers have the cores, and BLAS threads that wait for one are very slow.
                 with threadpool_limits(None if config.workers == 0 else 1):
-                    scheduler.run(reserve, on_progress)
-                if not _is_current(folder, trials, config):
+                    Scheduler(bench, history, budget).run(reserve, on_progress)
+                if not _is_current(folder, history, config):
                     if folder.result.exists():
                         progress.note(f"Replacing the earlier result in {folder.path}.")
                     progress.status("Fitting the winner")
-                    winner = choose(bench, trials, reserve.affordable_pool())
-                    estimator = _finish(bench, winner, trials, study, budget, files=files)
+                    winner = choose(bench, history.ranked(), reserve.affordable_pool())
+                    estimator = _finish(setup, bench, history, winner, study, budget, files=files)
         if estimator is None:
             progress.note("The result stands: the budget or the space has no trial left.")
         study.catch_up(trials)
@@ -133,30 +136,31 @@ def conduct(
         if estimator is not None:
             result["seconds"] = budget.elapsed
         write_json(folder.result, result)
-    return Outcome(folder.path, result, trials, estimator)
+    return Outcome(folder.path, result, trials, estimator, budget.interrupted)
 
 
 def _finish(
+    setup: Setup,
     bench: Workbench,
+    history: History,
     winner: Winner,
-    trials: list[Trial],
     study: StoredStudy,
     budget: Budget,
     *,
     files: bool,
 ) -> Pipeline:
     """Fit and score the winner, write the result, and return the model to export."""
-    problem, config = bench.setup.problem, bench.setup.config
+    problem, config, trials = setup.problem, setup.config, history.trials
     time_used_up = None if budget.interrupted else config.seconds
     row_sets = [problem.train, *([(problem.data.X, problem.data.Y)] if problem.holds_out else [])]
     models = refit(bench, winner, row_sets, meanwhile=mlflow_module if files else lambda: None)
-    verdict = judge(bench, winner, models[0], trials)
+    verdict = judge(setup, bench, history, winner, models[0])
     verdict.result["seconds"] = budget.elapsed
     if files:
-        publish(bench, winner, models[-1], verdict, trials, study.importance(trials))
+        publish(setup, bench, winner, models[-1], verdict, trials, study.importance(trials))
     else:
         write_json(bench.folder.result, verdict.result)
-    bench.folder.append(
+    history.add(
         "finished",
         trials=len(trials),
         elapsed=budget.elapsed,
@@ -193,28 +197,21 @@ def _claim(folder: Folder, setup: Setup, *, resume: bool) -> Setup:
     return setup
 
 
-def _spent(folder: Folder, trials: list[Trial]) -> float:
-    """Return the seconds that earlier runs took to their last trial or result."""
-    endings = [ending["elapsed"] for ending in folder.named("finished")]
-    return float(max([0, *endings, *(trial.elapsed for trial in trials)]))
-
-
-def _is_current(folder: Folder, trials: list[Trial], config: SearchConfig) -> bool:
+def _is_current(folder: Folder, history: History, config: SearchConfig) -> bool:
     """Whether the folder's result is the one that these trials give."""
     return folder.result.exists() and any(
-        (ending["trials"], ending["ensemble"]) == (len(trials), config.ensemble)
-        for ending in folder.named("finished")[-1:]
+        (ending["trials"], ending["ensemble"]) == (len(history.trials), config.ensemble)
+        for ending in history.endings[-1:]
     )
 
 
-def _is_done(folder: Folder, trials: list[Trial], config: SearchConfig) -> bool:
+def _is_done(folder: Folder, history: History, config: SearchConfig) -> bool:
     """Whether the result is current, and the budget is used up."""
-    if not _is_current(folder, trials, config):
+    if not _is_current(folder, history, config):
         return False
-    time_used_up = max(folder.named("finished")[-1]["time"] or 0, _spent(folder, trials))
-    return len(trials) >= (config.trials or math.inf) or time_used_up >= (
-        config.seconds or math.inf
-    )
+    seconds = max(history.endings[-1]["time"] or 0, history.elapsed)
+    trials = len(history.trials)
+    return trials >= (config.trials or math.inf) or seconds >= (config.seconds or math.inf)
 
 
 def executor_for(config: SearchConfig) -> AbstractContextManager[Executor]:

@@ -1,7 +1,8 @@
 """Reading data sets, turning their rows into numbers, and cutting them into folds.
 
 Four subjects are kept apart: ``_files`` gets cells out of a file, ``_columns`` decides what they
-mean and reads them so, ``_preprocessing`` encodes them for a model, and ``_folds`` splits rows.
+mean and reads them so, ``_preprocessing`` encodes them for a model, and ``_folds`` and
+``_splits`` cut the rows.
 """
 
 from mlhl.data._columns.conform import conform
@@ -14,6 +15,7 @@ from mlhl.data._new_rows import read_csv_text, read_rows
 from mlhl.data._preprocessing.encoder import Encoder
 from mlhl.data._preprocessing.scaler import SCALINGS, Scaler
 from mlhl.data._rows import fingerprint, row_groups, stack_rows, take_rows
+from mlhl.data._splits import Splits
 from mlhl.data._table import read_table
 
 __all__ = [
@@ -24,6 +26,7 @@ __all__ = [
     "LabelError",
     "Scaler",
     "Schema",
+    "Splits",
     "assign_folds",
     "conform",
     "constant_labels",

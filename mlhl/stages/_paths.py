@@ -20,7 +20,7 @@ class Paths:
     Parameters
     ----------
     data : Stage
-        Gives ``X``, ``Y`` and each row's fold.
+        Gives ``X``, ``Y`` and the pairs of `mlhl.data.Splits`.
     n_folds : int
     recipes : Recipes
     largest_k : int

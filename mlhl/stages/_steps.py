@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from mlhl import graphs
 from mlhl._out_of_fold import with_constants
 from mlhl.base import label_probabilities
@@ -19,10 +17,10 @@ class Split(NamedTuple):
     queries: Table
 
 
-def encode(data: tuple[Table, Array, Array], *, fold: int, encoder: Estimator) -> Split:
-    """Set one fold aside, and encode it by what the other rows teach."""
-    X, Y, folds = data
-    train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+def encode(data: tuple[Table, Array, Any], *, fold: int, encoder: Estimator) -> Split:
+    """Set one fold aside, and encode it by what its training rows teach."""
+    X, Y, pairs = data
+    train, test = pairs[fold]
     return transform(Split(take_rows(X, train), Y[train], take_rows(X, test)), step=encoder)
 
 

@@ -1,8 +1,7 @@
 """Run methods × data sets × seeds × metrics as one study, and compare the results."""
 
 import itertools
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,6 @@ from search.compare._comparison import refuse_finished
 from search.compare._outputs import safe_name
 from search.compare._results import compare_results
 from search.compare._scores import MAX_METHODS
-from search.evaluate.scoring import Metric
-from search.evaluate.setup import Setup
-from search.loop.budget import Budget
 from search.loop.progress import TerminalProgress
 from search.run import conduct, executor_for
 from search.settings.config import (
@@ -28,6 +24,7 @@ from search.settings.config import (
     validate,
     with_overrides,
 )
+from search.settings.metric import Metric
 
 MAX_SEARCHES = 10_000
 _SOURCES = ("data", "test", "validation")
@@ -49,18 +46,6 @@ class StudyConfig(BaseModel):
     seeds: list[int] = Field([0], min_length=1)
     metrics: list[str] = Field(["f1_weighted"], min_length=1)
     search: dict[str, Any] = {}
-
-
-class _Progress(TerminalProgress):
-    """Notices Ctrl-C, after which a search still returns, but with its budget unspent."""
-
-    interrupted = False
-
-    @contextmanager
-    def showing(self, setup: Setup, budget: Budget) -> Iterator[None]:
-        with super().showing(setup, budget):
-            yield
-        self.interrupted = budget.interrupted
 
 
 def run_study(
@@ -87,10 +72,9 @@ def run_study(
 
     with executor_for(next(iter(searches.values()))) as executor:
         for number, config in enumerate(searches.values(), 1):
-            progress = _Progress()
+            progress = TerminalProgress()
             progress.note(f"[{number}/{len(searches)}] {config.name}, seed {config.seed}")
-            conduct(config, executor=executor, resume=resume, progress=progress)
-            if progress.interrupted:
+            if conduct(config, executor=executor, resume=resume, progress=progress).interrupted:
                 raise KeyboardInterrupt
 
     timed = any(config.seconds for config in searches.values())

@@ -10,6 +10,7 @@ import numpy as np
 from mlhl.data import (
     Dataset,
     Schema,
+    Splits,
     assign_folds,
     fingerprint,
     hold_out,
@@ -90,15 +91,10 @@ class Problem:
         """Whether the test rows are a part of ``data``."""
         return bool((self.assignment == HELD_OUT).any())
 
-    @property
-    def folds(self) -> Array:
-        """The fold of each row of `train`."""
-        return np.asarray(self.assignment[self.assignment != HELD_OUT])
-
-    @property
-    def n_folds(self) -> int:
-        """How many folds score a trial."""
-        return int(self.assignment.max()) + 1
+    @cached_property
+    def splits(self) -> Splits:
+        """The folds, over the rows of `train`."""
+        return Splits.from_folds(self.assignment[self.assignment != HELD_OUT])
 
     @cached_property
     def hashes(self) -> dict[str, Any]:
@@ -114,7 +110,7 @@ class Problem:
             "hash": self.hashes["data"],
             "split_hash": _digest(str(self.hashes).encode() + held),
             "folds_hash": _digest(self.assignment.astype("<i8").tobytes()),
-            "rows": len(self.folds),
+            "rows": self.splits.n_rows,
             "test_rows": len(self.test[1]) if self.test else 0,
             "label_names": self.data.label_names,
         }

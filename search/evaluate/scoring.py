@@ -2,99 +2,23 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
 from mlhl import metrics
-from mlhl.base import MultiLabelClassifier, label_sets
-from mlhl.errors import check_choice
+from mlhl.data import Splits
 from mlhl.params import Params, weights
 from mlhl.recipes import Recipes
-from mlhl.sweep import mix, sweep
+from mlhl.sweep import mix, on_at
 from mlhl.typing import Array
-from search.settings.plugins import resolve
+from search.settings.metric import Metric
 from search.space import Domain, Range
 
-__all__ = ["Evaluation", "Metric", "Scorer"]
+__all__ = ["Evaluation", "Scorer"]
 
 _SWEPT_POINTS = {"lam": 11, "tau": 37}
-
-
-@dataclass(frozen=True)
-class Metric:
-    """The searched metric: a built-in one, or a user's own, for which higher is better."""
-
-    name: str
-    own: Callable[..., float] | None = None
-
-    @classmethod
-    def of(cls, metric: str | Callable[..., float], modules: Path | None = None) -> Self:
-        """Take a name, a ``function(Y, predicted)``, a scikit-learn scorer or an import path."""
-        if isinstance(metric, str) and "." not in metric:
-            check_choice("metric", metric, metrics.METRICS)
-            return cls(metric)
-        own = resolve(metric, modules)
-        name = getattr(own, "__name__", "")
-        return cls(
-            name if name.isidentifier() and name not in metrics.METRICS else "own_score", own
-        )
-
-    @property
-    def sign(self) -> int:
-        """What to multiply a score by, so that more is better."""
-        return 1 if metrics.greater_is_better(self.name) else -1
-
-    def score(self, Y: Array, predicted: Array, proba: Array) -> float:
-        """Return this metric."""
-        if self.own is None:
-            return metrics.score(self.name, Y, predicted, proba)
-        if hasattr(self.own, "get_metadata_routing"):  # What `make_scorer` returns.
-            return float(self.own(_Answers(predicted, proba), Y, Y))
-        return float(self.own(Y, predicted))
-
-    def score_all(self, Y: Array, predicted: Array, proba: Array) -> dict[str, float]:
-        """Return every built-in metric, and this one."""
-        own = {self.name: self.score(Y, predicted, proba)} if self.own else {}
-        return metrics.score_all(Y, predicted, proba) | own
-
-    def sweep(self, C: Array, H: Array, Y: Array, lams: Array, taus: Array) -> Array:
-        """Return this metric for each ``lam`` and ``tau``."""
-        if self.own is None:
-            return sweep(self.name, C, H, Y, lams, taus)
-        mixes = (mix(C, H, lam) for lam in lams)
-        return np.array([[self.score(Y, _on(M, tau), M) for tau in taus] for M in mixes])
-
-    def best_constant(self, Y: Array) -> tuple[Array, Array]:
-        """Return the one prediction that scores best on all of ``Y``, and its probabilities."""
-        shares = Y.mean(axis=0)
-        proba = np.broadcast_to(shares, Y.shape)
-        if self.name in metrics.RANKING:
-            return _on(shares, 0.5), shares
-        taus = np.append(np.unique(shares[shares > 0]), 2.0)
-        [scores] = self.sweep(proba, proba, Y, np.zeros(1), taus)
-        sets, own = label_sets(Y)
-        candidates = _on(shares, taus[scores.argmax()]), sets[np.bincount(own).argmax()]
-        return max(
-            candidates, key=lambda c: self.score(Y, np.broadcast_to(c, Y.shape), proba)
-        ), shares
-
-
-class _Answers(MultiLabelClassifier):
-    """Stands in for the fitted estimator that a scikit-learn scorer expects."""
-
-    def __init__(self, predicted: Array, proba: Array) -> None:
-        self.predicted, self.proba = predicted, proba
-        self._learn_labels(predicted, predicted)
-
-    def predict(self, X: Any) -> Array:
-        return self.predicted
-
-    def predict_proba(self, X: Any) -> Array:
-        return self.proba
 
 
 class Evaluation(NamedTuple):
@@ -114,8 +38,7 @@ class Scorer:
     Parameters
     ----------
     Y : ndarray of shape (n_samples, n_labels)
-    folds : ndarray of shape (n_samples,)
-        Each row's fold; negative for a row that is only ever trained on.
+    splits : Splits
     metric : Metric
     recipes : Recipes
     domains : dict
@@ -125,34 +48,26 @@ class Scorer:
     def __init__(
         self,
         Y: Array,
-        folds: Array,
+        splits: Splits,
         metric: Metric,
         recipes: Recipes,
         domains: Mapping[str, Domain],
     ) -> None:
-        self.Y, self.metric, self._recipes = Y[folds >= 0], metric, recipes
-        folds = folds[folds >= 0]
-        self._folds = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
-        # A single validation split is cut up, so that what is learned on it is also scored fairly.
-        parts = folds if len(self._folds) > 1 else np.arange(len(folds)) % 5
-        self._parts = [parts == part for part in np.unique(parts)]
+        self.Y, self.metric, self._recipes = Y[splits.scored], metric, recipes
+        self._splits, self._folds = splits, splits.places
+        self._nested = list(splits.nested())
         coarse = 3 if metric.own else 1  # A user's metric is not compiled.
         self.grid = {n: _points(domains[n], count // coarse) for n, count in _SWEPT_POINTS.items()}
 
-    def join(self, by_fold: Sequence[Array]) -> Array:
-        """Put the folds' rows back in order."""
-        joined = np.empty(self.Y.shape)
-        for rows, values in zip(self._folds, by_fold, strict=True):
-            joined[rows] = values
-        return joined
+    def losing_scores(self, by_fold: Sequence[Array], other: Array) -> list[float]:
+        """Return the scores of a fit's first folds if a whole other fit is ahead on each."""
+        own = self._first_folds(by_fold)
+        bar = self._first_folds([other[rows] for rows in self._folds[: len(by_fold)]])
+        return own.tolist() if np.all(self.metric.sign * (own - bar) < 0) else []
 
-    def split(self, joined: Array, n_folds: int) -> list[Array]:
-        """Undo `join` for the first ``n_folds`` folds."""
-        return [joined[rows] for rows in self._folds[:n_folds]]
-
-    def first_folds(self, by_fold: Sequence[Array]) -> Array:
+    def _first_folds(self, by_fold: Sequence[Array]) -> Array:
         """Score the first folds' probabilities with no graph, at the ``tau`` best for them."""
-        pairs = zip(by_fold, self.split(self.Y, len(by_fold)), strict=True)
+        pairs = zip(by_fold, (self.Y[rows] for rows in self._folds), strict=False)
         scores = np.vstack(
             [self.metric.sweep(C, C, Y, np.zeros(1), self.grid["tau"]) for C, Y in pairs]
         )
@@ -162,13 +77,15 @@ class Scorer:
         """Return ``H`` from the folds' evidence, if there is any."""
         if not evidence:
             return None
-        return self.join([each.score(weights(params), params["unlinked"]) for each in evidence])
+        return self._splits.join(
+            [each.score(weights(params), params["unlinked"]) for each in evidence]
+        )
 
     def nested(self, answer: Callable[[Array, Array], Array]) -> Array:
         """Join ``answer(rows to learn from, rows to answer for)``, over all parts of the rows."""
         joined = np.empty(self.Y.shape)
-        for part in self._parts:
-            joined[part] = answer(~part, part)
+        for learn, rows in self._nested:
+            joined[rows] = answer(learn, rows)
         return joined
 
     def surface(
@@ -186,7 +103,7 @@ class Scorer:
         params = {**params, **self._swept(params, C, H)}
         M = mix(C, H, params["lam"])
         if (rule := self._recipes.rule(params)) is None:
-            return self.judge(params, _on(M, params["tau"]), M)
+            return self.judge(params, on_at(M, params["tau"]), M)
         predicted = self.nested(
             lambda learn, rows: clone(rule).fit(M[learn], self.Y[learn]).predict(M[rows])
         )
@@ -217,10 +134,6 @@ class Scorer:
         row = scores.max(axis=1).argmax()
         best = np.flatnonzero(~(scores[row] < scores[row].max()))
         return {"lam": float(lams[row]), "tau": float(taus[best[len(best) // 2]])}
-
-
-def _on(scores: Array, tau: float) -> Array:
-    return (scores >= tau).astype(np.int8)
 
 
 def _mean(by_fold: Sequence[Array]) -> Array:

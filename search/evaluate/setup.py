@@ -5,9 +5,9 @@ import platform
 import uuid
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
-from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
@@ -19,10 +19,12 @@ from mlhl.recipes import Recipes
 from mlhl.shape import Shape
 from mlhl.typing import Table
 from search.evaluate.rows import Problem
-from search.evaluate.scoring import Metric
+from search.evaluate.workbench import Task
 from search.record.folder import FORMAT_VERSION, Folder, save_array, write_json
+from search.record.history import History
 from search.settings.config import SearchConfig, validate, with_overrides
-from search.settings.plugins import import_name, own_modules
+from search.settings.metric import Metric
+from search.settings.plugins import import_name
 from search.space import Space, named_models
 
 __all__ = ["Setup", "earlier_schema", "stored_config"]
@@ -44,8 +46,6 @@ class Setup:
     config: SearchConfig
     problem: Problem
     metric: Metric
-    recipes: Recipes
-    shape: Shape
     space: Space
     #: The format in which the search began, whose rules its data is read by.
     first_format: int = FORMAT_VERSION
@@ -66,12 +66,11 @@ class Setup:
             earlier = earlier_schema(folder, Path(config.data), **options)
         problem = Problem.load(config, data, earlier)
         schema = problem.data.schema
-        rows = int((problem.folds != 0).sum())
-        shape = Shape.of(*problem.train, schema, rows=rows, final_rows=len(problem.data.Y))
+        rows, final_rows = len(problem.splits.pairs[0][0]), len(problem.data.Y)
+        shape = Shape.of(*problem.train, schema, rows=rows, final_rows=final_rows)
         space = Space.build(config.space, models, metric.name, shape, grid=config.sampler == "grid")
-        recipes = Recipes(schema, metric.name, config.seed, space.specs, config.neighbours)
         name = config.name or (config.out.resolve().name if config.out else problem.data.name)
-        return cls(uuid.uuid4().hex, name, config, problem, metric, recipes, shape, space)
+        return cls(uuid.uuid4().hex, name, config, problem, metric, space)
 
     def continuing(self, folder: Folder) -> Self:
         """Take on a folder's space and folds, whatever today's defaults, or refuse to."""
@@ -118,10 +117,19 @@ class Setup:
         }
         write_json(folder.settings, content)
 
-    @property
-    def modules(self) -> list[ModuleType]:
-        """The user's own modules, which travel with the stages and with the model."""
-        return own_modules(map(self.recipes.low_level, self.space.portfolio()))
+    @cached_property
+    def task(self) -> Task:
+        """What the trials may know."""
+        config, problem, summary = self.config, self.problem, self.problem.summary()
+        recipes = Recipes(
+            problem.data.schema, self.metric.name, config.seed, self.space.specs, config.neighbours
+        )
+        key = summary["hash"] + summary["folds_hash"]
+        return Task(config, self.metric, self.space, recipes, *problem.train, problem.splits, key)
+
+    def history(self, folder: Folder) -> History:
+        """Read what the folder's journal holds."""
+        return History(folder, self.metric.sign, len(self.problem.splits))
 
     def _identity(self) -> dict[str, Any]:
         schema = self.problem.data.schema

@@ -2,32 +2,56 @@
 
 import functools
 from collections.abc import Mapping
+from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
+from mlhl.data import Splits
 from mlhl.params import GRAPH_PARAMS, weights
+from mlhl.recipes import Recipes
 from mlhl.stages import Paths, Stage
-from mlhl.typing import Array
+from mlhl.typing import Array, Table
 from search.evaluate.scoring import Scorer
-from search.evaluate.setup import Setup
 from search.execute.executor import Executor
 from search.record.folder import Folder
 from search.record.trial import key_of
+from search.settings.config import SearchConfig
+from search.settings.metric import Metric
+from search.settings.plugins import own_modules
+from search.space import Space
 
-__all__ = ["Workbench"]
+__all__ = ["Task", "Workbench"]
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """All that the trials may know. The test rows are not among it."""
+
+    config: SearchConfig
+    metric: Metric
+    space: Space
+    recipes: Recipes
+    X: Table
+    Y: Array
+    splits: Splits
+    #: A name for the content of the three.
+    key: str
+
+    @functools.cached_property
+    def modules(self) -> list[ModuleType]:
+        """The user's own modules, which travel with the stages and with the model."""
+        return own_modules(map(self.recipes.low_level, self.space.portfolio()))
 
 
 class Workbench:
     """One search's view of the executor and of the stored fits."""
 
-    def __init__(self, setup: Setup, folder: Folder, executor: Executor) -> None:
-        self.setup, self.folder, self.executor = setup, folder, executor
-        executor.backend.send_along(setup.modules)
-        problem = setup.problem
-        X, Y = problem.train
-        summary = problem.summary()
-        data = executor.constant(summary["hash"] + summary["folds_hash"], (X, Y, problem.folds))
-        self.paths = Paths(data, problem.n_folds, setup.recipes, setup.space.largest_k)
-        self.scorer = Scorer(Y, problem.folds, setup.metric, setup.recipes, setup.space.cheap)
+    def __init__(self, task: Task, folder: Folder, executor: Executor) -> None:
+        self.task, self.folder, self.executor = task, folder, executor
+        executor.backend.send_along(task.modules)
+        data = executor.constant(task.key, (task.X, task.Y, task.splits.pairs))
+        self.paths = Paths(data, len(task.splits), task.recipes, task.space.largest_k)
+        self.scorer = Scorer(task.Y, task.splits, task.metric, task.recipes, task.space.cheap)
         self.stored_fit = functools.lru_cache(maxsize=8)(folder.load_fit)
         self._graph_stages: dict[str, list[Stage]] = {}
 

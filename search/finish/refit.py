@@ -10,16 +10,14 @@ from mlhl.errors import InputError
 from mlhl.export import Model
 from mlhl.stages import Split, Stage, fit
 from search.evaluate.rows import Rows
-from search.evaluate.setup import Setup, stored_config
+from search.evaluate.setup import Setup
 from search.evaluate.workbench import Workbench
 from search.execute.backend import StageError
-from search.execute.executor import open_executor
-from search.finish.winner import Winner, single
-from search.record.folder import Folder
+from search.finish.winner import Winner
 from search.settings.plugins import location
 from search.tracking.models import write_mlflow_model
 
-__all__ = ["export_model", "refit", "refit_trial"]
+__all__ = ["export_model", "refit"]
 
 
 def refit(
@@ -33,7 +31,7 @@ def refit(
     Its blend weights and its rule come from the search's out-of-fold scores, which spares the
     cross-validation that a plain ``fit`` would run for them.
     """
-    recipes, executor = bench.setup.recipes, bench.executor
+    recipes, executor = bench.task.recipes, bench.executor
     rule = recipes.rule(winner.params)
     if rule is not None:
         rule.fit(winner.evaluation.proba, bench.scorer.Y)
@@ -73,18 +71,4 @@ def export_model(setup: Setup, estimator: Pipeline, path: Path) -> None:
     """Write a fitted winner as an MLflow model."""
     data = setup.problem.data
     model = Model(estimator, data.schema)
-    write_mlflow_model(model, path, example=data.X, code_paths=[*map(location, setup.modules)])
-
-
-def refit_trial(folder: Path, number: int, to: Path) -> None:
-    """Fit one trial of a stored search on every row, and write it as an MLflow model."""
-    stored = Folder(folder)
-    trials = stored.trials()
-    if not 0 <= number < len(trials) or trials[number].score is None:
-        raise InputError(f"{folder} has no complete trial {number}. See its trials.csv.")
-    setup = Setup.new(stored_config(stored, {}), folder=stored).continuing(stored)
-    with open_executor(workers=0) as executor:
-        bench = Workbench(setup, stored, executor)
-        data = setup.problem.data
-        [estimator] = refit(bench, single(bench, trials[number]), [(data.X, data.Y)])
-    export_model(setup, estimator, to)
+    write_mlflow_model(model, path, example=data.X, code_paths=[*map(location, setup.task.modules)])

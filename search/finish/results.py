@@ -6,19 +6,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from mlhl.typing import Array
 from search.evaluate.scoring import Evaluation
+from search.evaluate.setup import Setup
 from search.evaluate.workbench import Workbench
 from search.finish.refit import export_model
 from search.finish.winner import Winner
 from search.record.folder import FORMAT_VERSION, save_array, write_json
-from search.record.tables import write_csv
+from search.record.history import History
+from search.record.tables import trial_table, write_csv
 from search.record.trial import Trial
 
-__all__ = ["Verdict", "judge", "publish", "trial_table"]
+__all__ = ["Verdict", "judge", "publish"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +30,11 @@ class Verdict:
     predictions: dict[str, tuple[Array, Array]]
 
 
-def judge(bench: Workbench, winner: Winner, model: Pipeline, trials: Sequence[Trial]) -> Verdict:
+def judge(
+    setup: Setup, bench: Workbench, history: History, winner: Winner, model: Pipeline
+) -> Verdict:
     """Score the winner, which ``model`` is when fitted on the training rows."""
-    setup, problem = bench.setup, bench.setup.problem
+    problem = setup.problem
     trivial = setup.metric.best_constant(problem.train[1])
     evaluations = {
         "winner": winner.evaluation,
@@ -42,7 +45,7 @@ def judge(bench: Workbench, winner: Winner, model: Pipeline, trials: Sequence[Tr
     tests: dict[str, Any] = dict.fromkeys(evaluations)
     if problem.test is not None:
         X, Y = problem.test
-        bench.folder.append("tested")
+        history.add("tested")
         hybrid, encoded = model["hybrid"], model["encode"].transform(X)
         if hybrid.lam:
             explained = hybrid.explain(encoded)
@@ -55,7 +58,7 @@ def judge(bench: Workbench, winner: Winner, model: Pipeline, trials: Sequence[Tr
             "trivial": _repeated(trivial, Y),
         }
         tests = {name: setup.metric.score_all(Y, *each) for name, each in predictions.items()}
-    states = Counter(trial.state for trial in trials)
+    states = Counter(trial.state for trial in history.trials)
     result = {
         "format_version": FORMAT_VERSION,
         "name": setup.name,
@@ -63,7 +66,7 @@ def judge(bench: Workbench, winner: Winner, model: Pipeline, trials: Sequence[Tr
         "cv_score": winner.evaluation.score,
         "fold_scores": winner.evaluation.fold_scores,
         "test": tests["winner"],
-        "test_evaluations": len(bench.folder.named("tested")),
+        "test_evaluations": history.n_tested,
         "best_params": winner.params,
         "best_trial": None if winner.ensemble() else winner.members[0].number,
         "ensemble": winner.ensemble(),
@@ -71,7 +74,7 @@ def judge(bench: Workbench, winner: Winner, model: Pipeline, trials: Sequence[Tr
             name: _baseline(evaluations[name], tests[name]) for name in ("trivial", "low_level")
         },
         "trials": {name: states[name] for name in ("complete", "pruned", "failed", "running")},  # type: ignore[index]
-        "n_folds": problem.n_folds,
+        "n_folds": len(problem.splits),
         "seed": setup.config.seed,
         "data": problem.summary(),
         "run_id": None,
@@ -81,6 +84,7 @@ def judge(bench: Workbench, winner: Winner, model: Pipeline, trials: Sequence[Tr
 
 
 def publish(
+    setup: Setup,
     bench: Workbench,
     winner: Winner,
     model: Pipeline,
@@ -91,7 +95,7 @@ def publish(
     """Write the model, the predictions, the table, the report and the result, all or none."""
     from search.report import Findings, write_report
 
-    setup, scorer = bench.setup, bench.scorer
+    scorer = bench.scorer
     problem, table = setup.problem, trial_table(trials)
     high, surface = model["hybrid"].high_level_, None
     # Without a graph in the winner, the map shows what the best graph would have done to it.
@@ -123,18 +127,6 @@ def publish(
         write_csv(table, new / "trials.csv")
         write_report(new / "report.html", findings)
         write_json(new / "result.json", verdict.result)
-
-
-def trial_table(trials: Sequence[Trial]) -> pd.DataFrame:
-    """Return a row for each trial: its outcome, parameters, metrics and fold scores."""
-    names = ("number", "state", "score", "seconds", "elapsed", "error")
-    parts = (
-        [{name: getattr(trial, name) for name in names} for trial in trials],
-        [{f"param_{name}": value for name, value in trial.params.items()} for trial in trials],
-        [{f"cv_{name}": value for name, value in trial.scores.items()} for trial in trials],
-        [{f"fold_{i}": value for i, value in enumerate(trial.fold_scores)} for trial in trials],
-    )
-    return pd.concat([pd.DataFrame(part) for part in parts], axis=1)
 
 
 def _repeated(constant: tuple[Array, Array], Y: Array) -> tuple[Array, Array]:

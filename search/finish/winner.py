@@ -1,6 +1,5 @@
 """Choose the winner among the trials and their blend. No test row is in reach here."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,12 +11,10 @@ from mlhl.params import Params, fit_params
 from mlhl.typing import Array
 from search.evaluate.scoring import Evaluation, Scorer
 from search.evaluate.workbench import Workbench
-from search.loop.planner import Fit
+from search.record.history import Fit
 from search.record.trial import Trial
 
-__all__ = ["Winner", "blend_pool", "choose", "nested_blend", "single"]
-
-POOL_SIZE, POOL_PER_MODEL = 12, 3
+__all__ = ["Winner", "choose", "nested_blend", "single"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,17 +59,6 @@ def single(bench: Workbench, trial: Trial) -> Winner:
     return Winner(bench.scorer.evaluate(trial.params, C, H), C, H, [trial], np.ones(1))
 
 
-def blend_pool(fits: Iterable[Fit]) -> list[Fit]:
-    """Return the best fits, with only a few of any one model so that they differ."""
-    taken: Counter[str] = Counter()
-    pool = []
-    for fit in sorted((fit for fit in fits if fit.first), key=lambda fit: -fit.value):
-        taken[fit.params["low_level"]] += 1
-        if taken[fit.params["low_level"]] <= POOL_PER_MODEL:
-            pool.append(fit)
-    return pool[:POOL_SIZE]
-
-
 def nested_blend(scorer: Scorer, probas: Sequence[Array]) -> Array:
     """Blend each fold's rows with weights that were learned on the other folds."""
 
@@ -83,13 +69,12 @@ def nested_blend(scorer: Scorer, probas: Sequence[Array]) -> Array:
     return scorer.nested(answer)
 
 
-def choose(bench: Workbench, trials: Sequence[Trial], pool: Iterable[Fit]) -> Winner:
+def choose(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Winner:
     """Return the best trial, or the blend of ``pool`` if that beats choosing a trial."""
-    sign = bench.setup.metric.sign
-    complete = [trial for trial in trials if trial.score is not None]
-    ranked = sorted(complete, key=lambda trial: -sign * (trial.score or 0))
+    sign = bench.task.metric.sign
+    complete = sorted(ranked, key=lambda trial: trial.number)
     firsts = [fit.first for fit in pool if fit.first]
-    if bench.setup.config.ensemble and (blends := list(_blends(bench, firsts, ranked))):
+    if bench.task.config.ensemble and (blends := list(_blends(bench, firsts, ranked))):
         best = max(blends, key=lambda each: sign * each.evaluation.score)
         ours = _score_of_choosing([each.evaluation.fold_scores for each in blends], sign)
         if ours > _score_of_choosing([trial.fold_scores for trial in complete], sign):
@@ -103,7 +88,7 @@ def _blends(bench: Workbench, pool: list[Trial], ranked: list[Trial]) -> Iterato
     weights = blend_weights(probas, bench.scorer.Y)
     if len(used := np.flatnonzero(weights)) < 2:
         return
-    C, space = nested_blend(bench.scorer, probas), bench.setup.space
+    C, space = nested_blend(bench.scorer, probas), bench.task.space
     low_level = {"low_level": "blend", "members": [fit_params(trial.params) for trial in pool]}
     best_of_kind = {trial.params["graph"] == "none": trial.params for trial in reversed(ranked)}
     for _, params in sorted(best_of_kind.items(), reverse=True):

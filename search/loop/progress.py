@@ -3,13 +3,13 @@
 import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import rich.progress
 from rich.console import Console
 
-from search.evaluate.setup import Setup
 from search.loop.budget import Budget
 from search.record.trial import Trial
 
@@ -24,10 +24,8 @@ class Progress:
     """Sends notes to the ``mlhl`` logger, and shows nothing."""
 
     @contextmanager
-    def showing(self, setup: Setup, budget: Budget) -> Iterator[None]:
-        """Span a search."""
-        for note in setup.problem.data.notes:
-            self.note(note)
+    def showing(self, metric: str, data: Mapping[str, Any], budget: Budget) -> Iterator[None]:
+        """Span a search. ``data`` is that entry of ``result.json``."""
         yield
 
     def note(self, text: str) -> None:
@@ -59,14 +57,13 @@ class TerminalProgress(Progress):
         self._printed = time.monotonic()
 
     @contextmanager
-    def showing(self, setup: Setup, budget: Budget) -> Iterator[None]:
-        self._budget, self._metric = budget, setup.metric.name
-        data = setup.problem.summary()
+    def showing(self, metric: str, data: Mapping[str, Any], budget: Budget) -> Iterator[None]:
+        self._budget, self._metric = budget, metric
         self.note(
             f"Searching {data['name']} for the best {self._metric}: {data['rows']:,} training "
             f"rows, {data['test_rows']:,} test rows, {len(data['label_names'])} labels."
         )
-        with super().showing(setup, budget), self._bar:
+        with self._bar:
             yield
 
     def note(self, text: str) -> None:

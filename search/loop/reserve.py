@@ -2,15 +2,12 @@
 
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mlhl.blend import blend_weights
 from search.evaluate.workbench import Workbench
-from search.finish.winner import blend_pool
 from search.loop.budget import Budget
-from search.loop.planner import Fit
-from search.loop.scheduler import Scheduler
-from search.tracking.uploader import Uploader
+from search.record.history import Fit, History
 
 __all__ = ["Reserve"]
 
@@ -25,17 +22,25 @@ _GRACE_SECONDS = 5.0
 
 
 class Reserve:
-    """Estimates the seconds that the finish will take, at most twice a second."""
+    """Estimates from the history what the final fit, the test and the writing will take.
+
+    ``upload_seconds`` gives the time that so many trials still need to reach MLflow.
+    """
 
     def __init__(
-        self, bench: Workbench, scheduler: Scheduler, uploader: Uploader, budget: Budget
+        self,
+        bench: Workbench,
+        history: History,
+        budget: Budget,
+        upload_seconds: Callable[[int], float],
     ) -> None:
-        self._bench, self._scheduler, self._uploader = bench, scheduler, uploader
-        self._budget = budget
+        self._bench, self._task, self._history = bench, bench.task, history
+        self._budget, self._upload_seconds = budget, upload_seconds
         self._at = functools.lru_cache(maxsize=1)(self._estimate)
         self._members = functools.lru_cache(maxsize=1)(self._find_members)
 
     def __call__(self) -> float:
+        """Return the seconds to keep free. They are worked out at most twice a second."""
         return self._at(int(2 * time.monotonic())) if self._budget.timed else 0.0
 
     def affordable_pool(self) -> list[Fit]:
@@ -43,52 +48,53 @@ class Reserve:
 
         A slow fit that ends just before the trials stop can need more than was set aside.
         """
-        pool = blend_pool(self._scheduler.planner.fits.values())
+        pool = self._history.pool()
         seconds = max(self._budget.left - self._other_seconds(), 0) + _GRACE_SECONDS
         while len(members := self._members(*pool)) > 1 and self._refit_seconds(members) > seconds:
-            pool.remove(max(members, key=lambda fit: fit.cost or 0))
+            pool.remove(max(members, key=lambda fit: fit.seconds or 0))
         return pool
 
     def _estimate(self, _: int) -> float:
-        planner = self._scheduler.planner
-        members = self._members(*blend_pool(planner.fits.values()))
-        best = [planner.fits[planner.best.fit]] if planner.best else []
+        history = self._history
+        members = self._members(*history.pool())
+        best = [history.fits[history.best.fit]] if history.best else []
         finish = max(map(self._refit_seconds, (members, best))) + self._other_seconds()
-        return max(finish, self._uploader.backlog_seconds(len(self._scheduler.trials)))
+        return max(finish, self._upload_seconds(len(history.trials)))
 
     def _find_members(self, *pool: Fit) -> list[Fit]:
         """Return the fits that would get a weight in the blend."""
         bench = self._bench
-        if not (pool and bench.setup.config.ensemble):
+        if not (pool and self._task.config.ensemble):
             return []
-        probas = [bench.stored_fit(fit.first.fit) for fit in pool if fit.first]
+        probas = [bench.stored_fit(fit.key) for fit in pool]
         weights = blend_weights(probas, bench.scorer.Y)
         return [fit for fit, weight in zip(pool, weights, strict=True) if weight]
 
     def _refit_seconds(self, members: Sequence[Fit]) -> float:
         """Return the time to fit these and the graphs on the training rows and on all, and test."""
-        setup = self._bench.setup
-        by_fold = [(fit.cost or 0) / setup.problem.n_folds for fit in members]
+        splits = self._task.splits
+        by_fold = [(fit.seconds or 0) / len(splits) for fit in members]
+        fold_rows = sum(len(train) for train, _ in splits.pairs) / len(splits)
         stages = [
-            seconds * (rows / setup.shape.rows) ** _GROWTH
+            seconds * (rows / fold_rows) ** _GROWTH
             for seconds in (*by_fold, self._graph_seconds())
-            for rows in {len(setup.problem.folds), setup.shape.final_rows}
+            for rows in {splits.n_rows, self._task.space.shape.final_rows}
         ]
         fitting = max(sum(stages) / max(self._bench.executor.backend.slots(), 1), *stages)
         return float(fitting + _TEST_SHARE * sum(by_fold))
 
     def _other_seconds(self) -> float:
         """Return the time to choose the winner, test it and write it."""
-        trials = self._scheduler.trials
+        trials = self._history.trials
         # The blend is scored under each rule, with a graph and without.
         plain = (
             t.seconds - t.fit_seconds for t in trials if t.scores and t.params["graph"] == "none"
         )
-        blending = 4 * max(plain, default=0) if self._bench.setup.config.ensemble else 0
+        blending = 4 * max(plain, default=0) if self._task.config.ensemble else 0
         writing = _FINISH_SECONDS + _PER_CELL * self._bench.scorer.Y.size + _PER_TRIAL * len(trials)
         return blending + self._graph_seconds() + writing
 
     def _graph_seconds(self) -> float:
         """Return what the slowest graphs took on one fold, their neighbour search included."""
-        seconds = (t.seconds - t.fit_seconds for t in self._scheduler.trials if t.scores)
-        return max(seconds, default=0) / self._bench.setup.problem.n_folds
+        seconds = (t.seconds - t.fit_seconds for t in self._history.trials if t.scores)
+        return float(max(seconds, default=0) / len(self._task.splits))

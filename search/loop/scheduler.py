@@ -14,8 +14,8 @@ from search.evaluate.workbench import Workbench
 from search.execute.backend import StageError
 from search.execute.executor import Job
 from search.loop.budget import Budget
-from search.loop.planner import GridPlanner, Planner
-from search.loop.pruning import FIRST_FOLDS, losing_scores, rival
+from search.loop.planner import AdaptivePlanner, GridPlanner, Planner
+from search.record.history import Fit, History
 from search.record.trial import Proposal, Trial
 from search.settings.credentials import redact
 
@@ -23,6 +23,8 @@ __all__ = ["Scheduler"]
 
 #: The search gives up when so many trials have failed and none has completed.
 FAILURES_TO_STOP = 8
+#: A fit may be pruned after this many folds.
+FIRST_FOLDS = 2
 _PENDING_PER_FIT = 8
 _TICK = 0.1
 #: A new worker's start counts as its first stage's time, so for this long nothing is stopped.
@@ -49,42 +51,37 @@ class Scheduler:
     Under a time budget a trial ends as soon as it is ready, and weak fits are pruned. Otherwise
     trials end in the order of their proposals, and a new one is proposed only on such an ending,
     so timing decides nothing.
-
-    Attributes
-    ----------
-    trials : list of Trial
-        Every trial that has ended, those of earlier runs in the folder included.
     """
 
-    def __init__(self, bench: Workbench, budget: Budget) -> None:
-        setup = bench.setup
-        self._bench, self._executor, self._budget = bench, bench.executor, budget
-        self.planner = (GridPlanner if setup.config.sampler == "grid" else Planner)(
-            setup.space,
-            setup.shape,
-            sampler=setup.config.sampler,
-            sign=setup.metric.sign,
-            seed=setup.config.seed,
-            n_folds=setup.problem.n_folds,
-            slots=bench.executor.backend.slots(),
-            timed=budget.timed,
-        )
-        config, n_folds = setup.config, setup.problem.n_folds
+    def __init__(self, bench: Workbench, history: History, budget: Budget) -> None:
+        self._bench, self._executor = bench, bench.executor
+        self._history, self._budget = history, budget
+        config, n_folds = bench.task.config, len(bench.task.splits)
+        self._planner: Planner
+        if config.sampler == "grid":
+            self._planner = GridPlanner(bench.task.space, history)
+        else:
+            self._planner = AdaptivePlanner(
+                bench.task.space,
+                history,
+                sampler=config.sampler,
+                seed=config.seed,
+                n_folds=n_folds,
+                slots=bench.executor.backend.slots(),
+                timed=budget.timed,
+            )
         self._prunes = (
             config.prune and budget.timed and config.sampler != "grid" and n_folds > FIRST_FOLDS
         )
         #: So many fits for each worker keep it busy.
         self._fits_per_slot = max(2 / n_folds, 1 / FIRST_FOLDS if self._prunes else 0)
-        self.trials: list[Trial] = []
         self._pending: list[_Pending] = []
         self._fitting: dict[str, _Fitting] = {}
-        #: What each fit took, until its first trial is charged with it.
-        self._fit_seconds = {each["fit"]: each["seconds"] for each in bench.folder.named("fitted")}
         #: How the trial of each failed or pruned fit ends.
         self._dropped: dict[str, dict[str, Any]] = {}
         #: When a worker may last have been replaced.
         self._new_worker = time.monotonic()
-        self._cut_off = self._replay()
+        self._cut_off = history.unfinished()
 
     def run(self, reserve: Callable[[], float], progress: Callable[[], None]) -> None:
         """Search, calling ``progress`` often. ``reserve`` gives the seconds to leave at the end."""
@@ -103,51 +100,35 @@ class Scheduler:
         finally:
             for job in self._jobs():
                 self._executor.release(job)
-        if self.planner.best is None:
+        if self._history.best is None:
             if self._budget.interrupted:
                 raise KeyboardInterrupt
-            first = self.trials[0]
+            first, count = self._history.trials[0], len(self._history.trials)
             raise InputError(
-                f"All {len(self.trials)} trials failed. The first, {first.params['low_level']}, "
+                f"All {count} trials failed. The first, {first.params['low_level']}, "
                 f"with: {first.error}\nTracebacks are in {self._bench.folder.journal}. Fix "
                 "the cause, and start again with another --out."
             )
 
-    def _replay(self) -> list[Proposal]:
-        """Learn the folder's history, and return the proposals that it left unfinished."""
-        unfinished = {}
-        for event, _ in self._bench.folder.events():
-            if isinstance(event, Proposal):
-                self.planner.note(event)
-                unfinished[event.serial] = event
-            elif isinstance(event, Trial):
-                self.planner.tell(event)
-                self.trials.append(event)
-                self._fit_seconds.pop(event.fit, None)
-                del unfinished[event.serial]
-        return [each for each in unfinished.values() if not self.planner.fits[each.fit].dropped]
-
     def _must_stop(self, reserve: float) -> bool:
-        if self.planner.best is None:  # Past the deadline too, since some model must come out.
-            return self._budget.interrupted or len(self.trials) >= FAILURES_TO_STOP
+        if self._history.best is None:  # Past the deadline too, since some model must come out.
+            return self._budget.interrupted or len(self._history.trials) >= FAILURES_TO_STOP
         return self._budget.interrupted or self._budget.left <= reserve
 
     def _refill(self, reserve: float) -> None:
         slots = self._executor.backend.slots()
         lag = 1 + max(1, math.ceil(slots * self._fits_per_slot))
-        while len(self.trials) + len(self._pending) < self._budget.trials:
+        while len(self._history.trials) + len(self._pending) < self._budget.trials:
             if self._cut_off:
                 self._start(self._cut_off.pop(0))
                 continue
             waiting = {each.proposal.fit for each in self._pending}
-            new = sum(not self.planner.fits[fit].ended for fit in waiting)
+            new = sum(not self._history.fits[fit].ended for fit in waiting)
             if new > lag or len(self._pending) >= _PENDING_PER_FIT * lag:
                 return
-            proposal = self.planner.propose(self._budget.affordable(slots, reserve))
-            if proposal is None:
+            if (params := self._planner.ask(self._budget.affordable(slots, reserve))) is None:
                 return
-            self._bench.folder.append(proposal)
-            self.planner.note(proposal)
+            self._history.add(proposal := Proposal(self._history.n_proposed, params))
             self._start(proposal)
             self._executor.advance(0)
 
@@ -155,19 +136,21 @@ class Scheduler:
         bench, fit = self._bench, proposal.fit
         if not (fit in self._fitting or fit in self._dropped or bench.folder.has_fit(fit)):
             stages = bench.paths.low_level(proposal.params)
-            first = FIRST_FOLDS if self._rival(proposal) else len(stages)
+            first = FIRST_FOLDS if self._fit_to_beat(proposal) else len(stages)
             job = self._executor.submit(stages[:first], proposal.serial)
             self._fitting[fit] = _Fitting(proposal, job, stages[first:])
         graphs = self._executor.submit(bench.graph_stages(proposal.params), proposal.serial)
         self._pending.append(_Pending(proposal, graphs))
 
-    def _rival(self, proposal: Proposal) -> Trial | None:
-        fits = self.planner.fits.values()
-        return rival(proposal.params["low_level"], fits) if self._prunes else None
+    def _fit_to_beat(self, proposal: Proposal) -> Fit | None:
+        """The pool, not the best fit, sets the bar: a blend gains from fits that are only good."""
+        return self._history.fit_to_beat(proposal.params["low_level"]) if self._prunes else None
 
     def _losing_scores(self, proposal: Proposal, by_fold: list[Array]) -> list[float]:
+        if (other := self._fit_to_beat(proposal)) is None:
+            return []
         with _scoring():
-            return losing_scores(self._bench, by_fold, self._rival(proposal))
+            return self._bench.scorer.losing_scores(by_fold, self._bench.stored_fit(other.key))
 
     def _store_fits(self) -> None:
         """Save the fits that have ended, and prune or continue those whose first folds have."""
@@ -178,8 +161,8 @@ class Scheduler:
             try:
                 by_fold = self._executor.results(job)
                 if not fitting.held_back:
-                    bench.folder.save_fit(fit, bench.scorer.join(by_fold))
-                    bench.folder.append("fitted", fit=fit, seconds=job.seconds)
+                    bench.folder.save_fit(fit, bench.task.splits.join(by_fold))
+                    self._history.add("fitted", fit=fit, seconds=job.seconds)
                 elif scores := self._losing_scores(fitting.proposal, by_fold):
                     self._dropped[fit] = {"state": "pruned", "fold_scores": scores}
                 else:
@@ -189,7 +172,7 @@ class Scheduler:
             except StageError as error:
                 self._dropped[fit] = _failure(error) | {"fit_failed": True}
                 self._new_worker = time.monotonic()
-            self._fit_seconds[fit] = job.seconds
+            self._history.uncharged[fit] = job.seconds
             self._executor.release(self._fitting.pop(fit).job)
 
     def _stop_overdue(self) -> None:
@@ -217,9 +200,9 @@ class Scheduler:
     def _end(self, pending: _Pending) -> None:
         proposal, start = pending.proposal, time.monotonic()
         outcome = self._outcome(pending)
-        fit_seconds = self._fit_seconds.pop(proposal.fit, 0.0)
+        fit_seconds = self._history.uncharged.get(proposal.fit, 0.0)
         trial = Trial(
-            number=len(self.trials),
+            number=len(self._history.trials),
             serial=proposal.serial,
             seconds=fit_seconds + pending.graphs.seconds + time.monotonic() - start,
             fit_seconds=fit_seconds,
@@ -227,9 +210,8 @@ class Scheduler:
             timestamp=time.time(),
             **outcome,
         )
-        self._bench.folder.append(trial)
-        self.trials.append(trial)
-        self.planner.tell(trial)
+        self._history.add(trial)
+        self._planner.tell(trial)
         # A dropped fit ends one trial. Its other proposals are withdrawn.
         for each in list(self._pending):
             if each is pending or (trial.drops_fit and each.proposal.fit == proposal.fit):

@@ -99,10 +99,6 @@ class Folder:
                 offset += len(line)
                 yield event, offset
 
-    def named(self, name: str) -> list[dict[str, Any]]:
-        """Return the values of each event with this name, oldest first."""
-        return [e for e, _ in self.events() if isinstance(e, dict) and e["event"] == name]
-
     def trials(self) -> list[Trial]:
         """Return the trials that have ended."""
         return [event for event, _ in self.events() if isinstance(event, Trial)]

@@ -1,14 +1,29 @@
-"""Write tables that a spreadsheet opens without running any of their text."""
+"""The table of trials, and CSV that a spreadsheet opens without running any of its text."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
 
-__all__ = ["write_csv"]
+from search.record.trial import Trial
+
+__all__ = ["trial_table", "write_csv"]
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
+
+
+def trial_table(trials: Sequence[Trial]) -> pd.DataFrame:
+    """Return a row for each trial: its outcome, parameters, metrics and fold scores."""
+    names = ("number", "state", "score", "seconds", "elapsed", "error")
+    parts = (
+        [{name: getattr(trial, name) for name in names} for trial in trials],
+        [{f"param_{name}": value for name, value in trial.params.items()} for trial in trials],
+        [{f"cv_{name}": value for name, value in trial.scores.items()} for trial in trials],
+        [{f"fold_{i}": value for i, value in enumerate(trial.fold_scores)} for trial in trials],
+    )
+    return pd.concat([pd.DataFrame(part) for part in parts], axis=1)
 
 
 def write_csv(frame: pd.DataFrame, target: Path | IO[str], header: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""The MLflow adapter. MLflow itself is imported on first use."""
+"""What follows the result folder: MLflow, which is imported on first use, and the study."""
 
 from search.tracking._runs import (
     OFFLINE,

@@ -22,7 +22,7 @@ def test_a_fit_too_slow_to_repeat_in_the_time_left_is_not_blended(hours, kept, m
     def with_a_slow_member(reserve):
         before = affordable_pool(reserve)
         slow = reserve._members(*before)[0]
-        slow.cost = 3600 * hours
+        slow.seconds = 3600 * hours
         pools.extend([before, slow, affordable_pool(reserve)])
         return pools[-1]
 

@@ -5,7 +5,9 @@ import pytest
 
 from mlhl.lowlevel import LOW_LEVELS
 from mlhl.shape import Shape
-from search.loop.planner import Planner
+from search.loop.planner import AdaptivePlanner
+from search.record.folder import Folder
+from search.record.history import History
 from search.record.trial import Proposal, Trial
 from search.space import Space, named_models
 
@@ -21,28 +23,30 @@ LARGE = Shape(
 )
 
 
-def new_planner(shape=LARGE, models=("br-nb", "br-logistic")):
-    space = Space.build(
-        {}, named_models({"low_level": list(models)}), "f1_weighted", shape, grid=False
-    )
-    return Planner(space, shape, sampler="tpe", sign=1, seed=0, n_folds=5, slots=2, timed=True)
+@pytest.fixture
+def proposals(tmp_path_factory):
+    def proposals(affordable, shape=LARGE, models=("br-nb", "br-logistic")):
+        named = named_models({"low_level": models})
+        space = Space.build({}, named, "f1_weighted", shape, grid=False)
+        history = History(Folder(tmp_path_factory.mktemp("out")), 1, 5)
+        planner = AdaptivePlanner(
+            space, history, sampler="tpe", seed=0, n_folds=5, slots=2, timed=True
+        )
+        for _ in range(20):
+            if params := planner.ask(affordable):
+                history.add(Proposal(history.n_proposed, params))
+                yield params
+
+    return proposals
 
 
-def proposals(affordable, count=20, **options):
-    planner = new_planner(**options)
-    for _ in range(count):
-        if proposal := planner.propose(affordable):
-            planner.note(proposal)
-            yield proposal.params
-
-
-def test_a_fit_that_might_just_end_in_time_is_tried_before_the_search_gives_up():
+def test_a_fit_that_might_just_end_in_time_is_tried_before_the_search_gives_up(proposals):
     cost = 5 * LOW_LEVELS["br-logistic"].seconds(LARGE, {})
     assert {each["low_level"] for each in proposals(0.6 * cost)} == {"br-nb", "br-logistic"}
     assert {each["low_level"] for each in proposals(0.4 * cost)} == {"br-nb"}
 
 
-def test_graphs_are_left_out_when_their_neighbour_search_would_take_too_long():
+def test_graphs_are_left_out_when_their_neighbour_search_would_take_too_long(proposals):
     assert {each["graph"] for each in proposals(30)} == {"none"}
     assert "knn" in {each["graph"] for each in proposals(3000)}
 
@@ -51,17 +55,19 @@ def test_graphs_are_left_out_when_their_neighbour_search_would_take_too_long():
     ("first_folds", "value"),
     [([0.7, 0.5], 0.3), ([math.nan, 0.5], 0.4), ([math.nan, math.nan], 0.6)],
 )
-def test_a_pruned_fit_is_ranked_on_the_folds_where_the_leader_has_a_score(first_folds, value):
-    planner = new_planner()
+def test_a_pruned_fit_is_ranked_on_the_folds_where_the_leader_has_a_score(
+    first_folds, value, tmp_path
+):
+    history = History(Folder(tmp_path), 1, 5)
     leader, pruned = (
         Proposal(serial, {"low_level": "br-logistic", "C": C, "graph": "none"})
         for serial, C in enumerate((1.0, 2.0))
     )
-    planner.note(leader)
-    planner.note(pruned)
-    planner.tell(Trial(0, 0, leader.params, "complete", [*first_folds, 0.6, 0.6, 0.6], score=0.6))
-    planner.tell(Trial(1, 1, pruned.params, "pruned", [0.3, 0.3]))
-    assert planner.fits[pruned.fit].value == pytest.approx(value)
+    history.add(leader)
+    history.add(pruned)
+    history.add(Trial(0, 0, leader.params, "complete", [*first_folds, 0.6, 0.6, 0.6], score=0.6))
+    history.add(Trial(1, 1, pruned.params, "pruned", [0.3, 0.3]))
+    assert history.fits[pruned.fit].value == pytest.approx(value)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +80,7 @@ def test_a_pruned_fit_is_ranked_on_the_folds_where_the_leader_has_a_score(first_
         ("br-boosting", {"final_rows": 50_001}),
     ],
 )
-def test_a_model_that_takes_the_folds_but_not_all_rows_is_left_out(model, final):
+def test_a_model_that_takes_the_folds_but_not_all_rows_is_left_out(model, final, proposals):
     small = replace(LARGE, rows=3000, label_sets=300, final_rows=5000, final_sets=500)
     for shape, expected in (
         (small, {"br-logistic", model}),

@@ -1,0 +1,90 @@
+"""The metric that a search optimises."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from mlhl import metrics
+from mlhl.base import MultiLabelClassifier, label_sets
+from mlhl.errors import check_choice
+from mlhl.sweep import mix, on_at, sweep
+from mlhl.typing import Array
+from search.settings.plugins import resolve
+
+__all__ = ["Metric"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """The searched metric: a built-in one, or a user's own, for which higher is better."""
+
+    name: str
+    own: Callable[..., float] | None = None
+
+    @classmethod
+    def of(cls, metric: str | Callable[..., float], modules: Path | None = None) -> Self:
+        """Take a name, a ``function(Y, predicted)``, a scikit-learn scorer or an import path."""
+        if isinstance(metric, str) and "." not in metric:
+            check_choice("metric", metric, metrics.METRICS)
+            return cls(metric)
+        own = resolve(metric, modules)
+        name = getattr(own, "__name__", "")
+        return cls(
+            name if name.isidentifier() and name not in metrics.METRICS else "own_score", own
+        )
+
+    @property
+    def sign(self) -> int:
+        """What to multiply a score by, so that more is better."""
+        return 1 if metrics.greater_is_better(self.name) else -1
+
+    def score(self, Y: Array, predicted: Array, proba: Array) -> float:
+        """Return this metric."""
+        if self.own is None:
+            return metrics.score(self.name, Y, predicted, proba)
+        if hasattr(self.own, "get_metadata_routing"):  # What `make_scorer` returns.
+            return float(self.own(_Answers(predicted, proba), Y, Y))
+        return float(self.own(Y, predicted))
+
+    def score_all(self, Y: Array, predicted: Array, proba: Array) -> dict[str, float]:
+        """Return every built-in metric, and this one."""
+        own = {self.name: self.score(Y, predicted, proba)} if self.own else {}
+        return metrics.score_all(Y, predicted, proba) | own
+
+    def sweep(self, C: Array, H: Array, Y: Array, lams: Array, taus: Array) -> Array:
+        """Return this metric for each ``lam`` and ``tau``."""
+        if self.own is None:
+            return sweep(self.name, C, H, Y, lams, taus)
+        mixes = (mix(C, H, lam) for lam in lams)
+        return np.array([[self.score(Y, on_at(M, tau), M) for tau in taus] for M in mixes])
+
+    def best_constant(self, Y: Array) -> tuple[Array, Array]:
+        """Return the one prediction that scores best on all of ``Y``, and its probabilities."""
+        shares = Y.mean(axis=0)
+        proba = np.broadcast_to(shares, Y.shape)
+        if self.name in metrics.RANKING:
+            return on_at(shares, 0.5), shares
+        taus = np.append(np.unique(shares[shares > 0]), 2.0)
+        [scores] = self.sweep(proba, proba, Y, np.zeros(1), taus)
+        sets, own = label_sets(Y)
+        candidates = on_at(shares, taus[scores.argmax()]), sets[np.bincount(own).argmax()]
+        return max(
+            candidates, key=lambda c: self.score(Y, np.broadcast_to(c, Y.shape), proba)
+        ), shares
+
+
+class _Answers(MultiLabelClassifier):
+    """Stands in for the fitted estimator that a scikit-learn scorer expects."""
+
+    def __init__(self, predicted: Array, proba: Array) -> None:
+        self.predicted, self.proba = predicted, proba
+        self._learn_labels(predicted, predicted)
+
+    def predict(self, X: Any) -> Array:
+        return self.predicted
+
+    def predict_proba(self, X: Any) -> Array:
+        return self.proba
