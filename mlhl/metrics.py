@@ -5,9 +5,9 @@ Values are fractions and equal scikit-learn's with ``zero_division=0``, with two
 labels with one class (they are NaN when no label is left).
 """
 
-import numba
 import numpy as np
 
+from mlhl._compiled import compiled
 from mlhl.errors import check_choice
 from mlhl.typing import Array
 
@@ -116,7 +116,7 @@ def _rank(truth: Array, proba: Array) -> tuple[Array, Array]:
     return _rank_sorted(np.array(truth, order="C"), np.array(proba, order="C"), order)  # type: ignore[no-any-return]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _rank_sorted(truth: Array, proba: Array, order: Array) -> tuple[Array, Array]:
     n_rows, size = truth.shape
     auc, precision = np.empty(n_rows), np.empty(n_rows)

@@ -1,8 +1,8 @@
 """Score a whole grid of ``lam`` and ``tau`` in one compiled pass."""
 
-import numba
 import numpy as np
 
+from mlhl._compiled import compiled
 from mlhl.metrics import BY_ROW, RANKING, from_counts, score
 from mlhl.typing import Array
 
@@ -54,7 +54,7 @@ def count_at_thresholds(
     return passed[1], passed[0] + passed[1]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _count_levels(C: Array, H: Array, lams: Array, taus: Array, Y: Array) -> Array:
     levels = np.zeros((2, len(lams), len(taus) + 1, Y.shape[1]), np.int64)
     for which, lam in enumerate(lams):

@@ -11,13 +11,14 @@ from joblib import effective_n_jobs
 from numba import njit
 from threadpoolctl import ThreadpoolController
 
+from mlhl._compiled import compiled
 from mlhl.errors import InputError
 from mlhl.typing import Array
 
 T = TypeVar("T")
 
 #: Kernels release the GIL and run on plain threads: unlike numba's own pool, that survives a fork.
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+kernel = compiled(nogil=True, error_model="numpy")
 #: A function that only kernels call. It compiles faster without the wrappers for Python and C.
 subroutine = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from mlhl._compiled import compiled
 from mlhl.typing import Array
 
 # A feature with more distinct values is cut only between this many groups of them.
@@ -51,7 +51,7 @@ class Entries(NamedTuple):
     above: Array  # Each label's weight above the cut.
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _enter(members: Array, sample: Sample, node: Node) -> tuple[float, float, bool]:
     """Describe ``members`` in ``node``; return their weight, squared totals and purity."""
     _, weights, label_starts, labels = sample
@@ -74,7 +74,7 @@ def _enter(members: Array, sample: Sample, node: Node) -> tuple[float, float, bo
     return weight, squares, squares == total * weight
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def find_split(
     columns: Columns,
     sample: Sample,
@@ -148,7 +148,7 @@ def find_split(
     return best_feature, best_cut
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _gather(
     start: int,
     end: int,
@@ -179,7 +179,7 @@ def _gather(
     return count
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _group_by_rank(
     ranks: Array, cells: Array, count: int, next_entry: Array, first_entry: Array, occupied: Array
 ) -> None:
@@ -189,7 +189,7 @@ def _group_by_rank(
         occupied[rank >> 6] |= 1 << (rank & 63)
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _group_above(
     values: Array, cells: Array, count: int, next_entry: Array, low: float, at: float
 ) -> tuple[float, int]:
@@ -204,7 +204,7 @@ def _group_above(
     return cut, head
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def partition(
     columns: Columns, members: Array, holds: Array, entries: Entries, f: int, cut: float
 ) -> tuple[int, float]:

@@ -7,9 +7,9 @@ Here features are ranked once for the whole forest and a row costs only the labe
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
+from mlhl._compiled import compiled
 from mlhl.lowlevel._splits import MAX_RANKS, Columns, Entries, Node, Sample, find_split, partition
 from mlhl.typing import Array, Table
 
@@ -76,7 +76,7 @@ def grow(
     return Tree(*(part[:n_nodes].copy() for part in tree))
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _grow(
     columns: Columns,
     sample: Sample,
@@ -113,7 +113,7 @@ def _grow(
     return n_nodes
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def find_leaves(X: Array, nodes: Tree, roots: Array, leaves: Array) -> None:
     """Write into ``leaves``, (n_samples, n_trees), where each row of dense ``X`` ends up."""
     for t in range(len(roots)):

@@ -7,9 +7,9 @@ after a few halvings, where a sort would order them all.
 """
 
 import numpy as np
-from numba import njit
 from scipy.special import gammaln
 
+from mlhl._compiled import compiled
 from mlhl.spikey._codes import BIT, integer_length
 from mlhl.typing import Array
 
@@ -51,7 +51,7 @@ class OffsetScanner:
         return lengths, (cuts - 0.5) * (2 / _CELLS) - 1
 
 
-@njit(cache=True)
+@compiled()
 def _partition(keys: Array, low: int, high: int, cut: int) -> int:
     """Move the keys under ``cut`` to the front of ``keys[low:high]``; return where they end."""
     # Unsigned indices spare numba's test for negative ones, and the loop has no branch.
@@ -64,7 +64,7 @@ def _partition(keys: Array, low: int, high: int, cut: int) -> int:
     return np.int64(end)  # type: ignore[return-value]
 
 
-@njit(cache=True)
+@compiled()
 def _all_equal(keys: Array, low: Array, high: Array) -> bool:
     """Say whether the keys in the ranges ``low[c]:high[c]`` are all the same, or there are none."""
     seen = -1
@@ -76,7 +76,7 @@ def _all_equal(keys: Array, low: Array, high: Array) -> bool:
     return True
 
 
-@njit(cache=True)
+@compiled()
 def _outside_length(low: Array, high: Array, starts: Array, side: Array, member: Array) -> float:
     """Return the length of the classes of the rows before ``low`` and of those from ``high`` on."""
     n_below, n_above, length = 0, 0, 0.0
@@ -88,7 +88,7 @@ def _outside_length(low: Array, high: Array, starts: Array, side: Array, member:
     return float(length + side[n_below] + side[n_above])
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _scan(
     positions: Array,
     costs: Array,
