@@ -3,7 +3,7 @@
 from mlhl.export._migration import describe_as_format_1
 from mlhl.export._model import Model
 from mlhl.export._pyfunc import _load_pyfunc as _load_pyfunc  # MLflow looks for this name.
-from mlhl.export._storage import FORMAT_VERSION, find_model, load_model, save_model
+from mlhl.export._storage import FORMAT_VERSION, find_model, load_model, reloaded, save_model
 
 __all__ = [
     "FORMAT_VERSION",
@@ -11,5 +11,6 @@ __all__ = [
     "describe_as_format_1",
     "find_model",
     "load_model",
+    "reloaded",
     "save_model",
 ]

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from mlhl.base import label_probabilities
@@ -64,6 +65,7 @@ class Model:
         sheet, labels = in_memory(X), list(self.schema.label_names)
         rows = sheet if self._reads_by_itself and sheet.n_rows else conform(sheet, self.schema)
         # Estimators refuse an empty table, which is an ordinary input for a batch job.
-        values = method(rows) if sheet.n_rows else np.empty((0, len(labels)))
+        with config_context(transform_output="default"):  # A frame cannot hold sparse rows.
+            values = method(rows) if sheet.n_rows else np.empty((0, len(labels)))
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(values, index=index, columns=labels, dtype=dtype)

@@ -95,10 +95,10 @@ def unpack(value: Any) -> Any:
             return list(array)
         case "joined", [whole, bounds]:
             return [whole[start:end] for start, end in pairwise(bounds.tolist())]
-        case "trees", [first, columns]:
+        case "trees", [first, columns] if type(first).__module__.startswith(TREE_MODULES):
             states = zip(*columns.values(), strict=True)
             return [_with_state(first, dict(zip(columns, each, strict=True))) for each in states]
-    raise KeyError(value.kind)
+    raise ValueError(f"its {value.kind!r} are not packed as they should be")
 
 
 def _with_state(template: Any, state: dict[str, Any]) -> Any:

@@ -11,10 +11,12 @@ import pyarrow as pa
 
 from mlhl.data import Schema
 from mlhl.errors import InputError
+from mlhl.export._indices import check_indices
 from mlhl.export._migration import archive_of_format_1, schema_of_format_1
 from mlhl.export._model import Model
 from mlhl.export._packing import pack, unpack
 from mlhl.export._trust import foreign_types
+from mlhl.typing import Estimator
 
 #: Raised when the files change so that an earlier release would misread them.
 FORMAT_VERSION = 2
@@ -84,9 +86,7 @@ def load_model(path: str | PathLike[str], *, trust: bool | Iterable[str] = ()) -
             archive = archive_of_format_1(archive)
         types = skops.io.get_untrusted_types(file=io.BytesIO(archive))
     except (OSError, BadZipFile, json.JSONDecodeError, KeyError) as error:
-        raise InputError(
-            f"The model in {folder} is damaged ({error}). Copy or export it again."
-        ) from error
+        raise _damaged(folder, error) from error
     if trust is not True and (refused := sorted(set(foreign_types(types)) - set(trust or ()))):
         raise InputError(
             f"The model in {folder} holds types that are not part of mlhl: {', '.join(refused)}. "
@@ -94,12 +94,28 @@ def load_model(path: str | PathLike[str], *, trust: bool | Iterable[str] = ()) -
             f"(in Python, trust={refused})."
         )
     try:
-        return Model(unpack(skops.io.loads(archive, trusted=types)), schema)
+        estimator = unpack(skops.io.loads(archive, trusted=types))
+        check_indices(estimator)
+    except (LookupError, TypeError, ValueError) as error:
+        raise _damaged(folder, error) from error
     except (ImportError, AttributeError) as error:
         raise InputError(
             f"The model in {folder} needs code that is not here ({error}). Install its package, "
             "or add the folder of its module to PYTHONPATH."
         ) from error
+    return Model(estimator, schema)
+
+
+def reloaded(estimator: Estimator) -> Estimator:
+    """Return an estimator as it is after saving and loading, or raise whatever those raise."""
+    import skops.io
+
+    archive = skops.io.dumps(pack(estimator))
+    return unpack(skops.io.loads(archive, trusted=skops.io.get_untrusted_types(data=archive)))
+
+
+def _damaged(folder: Path, error: Exception) -> InputError:
+    return InputError(f"The model in {folder} is damaged ({error}). Copy or export it again.")
 
 
 def _read_manifest(folder: Path) -> tuple[int, Schema]:

@@ -150,6 +150,14 @@ class HighLevelClassifier(MultiLabelClassifier):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_tables")
 
+    def _indices_are_valid(self) -> bool:
+        if not self.__sklearn_is_fitted__():
+            return True
+        space, graphs = self._space, self._graphs
+        ranks = self._tables.get("pagerank", graphs.rows)
+        fits = self._rule.k > 0 and ranks.shape == graphs.rows.shape
+        return fits and space.is_valid() and graphs.is_valid(len(space))
+
     def __getstate__(self) -> dict[str, Any]:
         # skops can save a user's function, but not as the key of a dict.
         state = dict(super().__getstate__())

@@ -84,6 +84,19 @@ class LabelGraphs:
     def carriers(self) -> Carriers:
         return Carriers(self.rows, self.starts, self.vertex)
 
+    def is_valid(self, n_rows: int) -> bool:
+        """Tell whether the kernels can follow every index, as they do without checks."""
+        n, n_labels = len(self.rows), self.vertex.shape[1]
+        tables = self.vertex, self.counts, self.sums, self.clustering
+        shapes = [(n_rows, n_labels), (n, 3), (n_labels, 4), (n_labels,)]
+        return (
+            [table.shape for table in tables] == shapes
+            and all(map(np.array_equal, self.carriers, Carriers.of(self.vertex >= 0)))
+            and self.indptr.shape == (n + 1,)
+            and bool((np.diff(np.r_[0, self.indptr, len(self.indices)]) >= 0).all())
+            and bool(((self.indices >= 0) & (self.indices < n)).all())
+        )
+
     def links(self, rule: Rule, space: Space, queries: Table, found: Neighbours) -> Links:
         """Return the links that ``queries`` make by the rule's way of insertion."""
         nearest = found.indices[:, None]

@@ -49,6 +49,12 @@ class Space:
     def __len__(self) -> int:
         return len(self.norms)
 
+    def is_valid(self) -> bool:
+        """Tell whether the parts agree in their shapes, on which the kernels rely."""
+        transposed = self.X.shape[::-1] if sparse.issparse(self.X) else None
+        columns = getattr(self.columns, "shape", None)
+        return self.norms.shape == self.X.shape[:1] and columns == transposed
+
     def conform(self, queries: Table) -> Table:
         """Return checked ``queries`` as dense if the rows are dense, and else as sparse."""
         if queries.shape[1] != self.X.shape[1]:

@@ -118,6 +118,25 @@ class LabelForest(MultiLabelClassifier):
         forest.n_estimators, forest.calibrate, forest.sigmoids_ = len(forest.roots_), False, None
         return forest
 
+    def _indices_are_valid(self) -> bool:
+        """Follow every path through the trees, as `find_leaves` would."""
+        if not hasattr(self, "nodes_"):
+            return True
+        (feature, threshold, child), n_leaves = self.nodes_, self.leaf_values_.shape[0]
+        unvisited = len(feature) if len(feature) == len(threshold) == len(child) else 0
+        nodes, trees = self.roots_, np.arange(len(self.roots_))
+        while len(nodes):
+            unvisited -= len(nodes)  # Only a circle would visit more nodes than there are.
+            if unvisited < 0 or nodes.min() < 0 or nodes.max() >= len(feature):
+                return False
+            inner = feature[nodes] >= 0
+            leaves = (self.first_leaves_[trees] + child[nodes])[~inner]
+            if (feature[nodes] >= self.n_features_in_).any() or (leaves // n_leaves).any():
+                return False
+            left = (self.roots_[trees] + child[nodes])[inner]
+            nodes, trees = np.r_[left, left + 1], np.tile(trees[inner], 2)
+        return True
+
     def _features_to_try(self) -> int:
         wanted, d = self.max_features, self.n_features_in_
         if wanted in ("sqrt", "log2"):
