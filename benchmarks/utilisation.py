@@ -19,6 +19,7 @@ import pandas as pd
 from sklearn.datasets import make_multilabel_classification
 
 from mlhl.stages import Receipt, Stage
+from search.evaluate.manifest import save_manifest
 from search.evaluate.setup import Setup
 from search.evaluate.workbench import Workbench
 from search.execute.backend import LocalBackend
@@ -93,13 +94,13 @@ def real_results(config):
 def measure(config, backend, warm_up, window):
     """Search for a while, and return the table's cells for the time after ``warm_up``."""
     setup, folder = Setup.new(config), Folder(tempfile.mkdtemp(dir="."))
-    setup.save(folder)
+    history = setup.history(folder)
+    save_manifest(folder, setup, history, fitting=True)
     study = StoredStudy(setup.id, setup.space, maximize=True, file=folder.study, url=config.storage)
     with Uploader(folder, enabled=True):
         while not folder.tracking.exists():
             time.sleep(0.1)
         budget = Budget(config, time.monotonic())
-        history = setup.history(folder)
         scheduler = Scheduler(Workbench(setup.task, folder, Executor(backend)), history, budget)
         begin, cpu = time.time() + warm_up, time.thread_time()
         end = begin + window

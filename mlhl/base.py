@@ -71,7 +71,8 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
         labels = check_labels(Y)
         check_consistent_length(X, labels)
         self.n_labels_ = labels.shape[1]
-        self.classes_ = [np.array([0, 1]) for _ in range(self.n_labels_)]
+        # An array and not a list of arrays, which `cross_val_predict` could not use.
+        self.classes_ = np.tile([0, 1], (self.n_labels_, 1))
         return labels
 
     def predict_proba(self, X: Table) -> Array:

@@ -1,13 +1,22 @@
 """The error that stands for a user's mistake."""
 
 import difflib
+import errno
+import os
+import traceback
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-__all__ = ["InputError", "check_choice", "check_keys", "listing", "suggest"]
+__all__ = ["InputError", "check_choice", "check_keys", "is_full_disk", "listing", "suggest"]
 
 
 class InputError(ValueError):
     """A file, setting or request that cannot be used. The message names the cause and the fix."""
+
+
+def is_full_disk(error: BaseException) -> bool:
+    """Tell from an error's text, since shutil and MLflow keep no more of the system's error."""
+    chain = "".join(traceback.format_exception(error))
+    return any(os.strerror(number) in chain for number in (errno.ENOSPC, errno.EDQUOT))
 
 
 def listing(names: Sequence[str], show: Callable[[str], str] = repr) -> str:

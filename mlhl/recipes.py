@@ -51,7 +51,7 @@ class Recipes:
             rule=self.rule(params),
             random_state=self.seed,
         )
-        return Pipeline([("encode", Encoder(self.schema)), ("hybrid", hybrid)])
+        return Pipeline([("encode", _plain(Encoder(self.schema))), ("hybrid", hybrid)])
 
     def low_level(self, params: Mapping[str, Any]) -> Estimator:
         """Return a flat pipeline over encoded rows, or a blend of such pipelines."""
@@ -60,7 +60,7 @@ class Recipes:
         if name == "blend":
             members = [self.low_level(member) for member in settings["members"]]
             return BlendClassifier(members, random_state=self.seed)
-        scale = ("scale", Scaler(settings.pop("scaling")))
+        scale = ("scale", _plain(Scaler(settings.pop("scaling"))))
         model = self.models[name].build(settings, self.seed)
         return Pipeline(
             [scale, *(model.steps if isinstance(model, Pipeline) else [("model", model)])]
@@ -78,7 +78,7 @@ class Recipes:
             neighbours=self.neighbours,
             random_state=self.seed,
         )
-        return Pipeline([("scale", Scaler(params["graph_scaling"])), ("graphs", graphs)])
+        return Pipeline([("scale", _plain(Scaler(params["graph_scaling"]))), ("graphs", graphs)])
 
     def rule(self, params: Mapping[str, Any]) -> Rule | None:
         """Return the learned decision rule, or None for the one threshold ``tau``."""
@@ -92,3 +92,8 @@ class Recipes:
                 average = self.metric.rpartition("_")[2]
                 return ExpectedF1(average if average in ("micro", "samples") else "label")
         return None
+
+
+def _plain(step: Estimator) -> Estimator:
+    """Keep `sklearn.set_config` from asking a step for data frames, which hold no sparse rows."""
+    return step.set_output(transform="default")

@@ -21,20 +21,28 @@ __all__ = ["ExpectedF1", "LabelThresholds", "LikeliestLabelSet", "Rule"]
 class Rule(BaseEstimator):
     """Base class of rules. Scores and labels have shape ``(n_samples, n_labels)``."""
 
-    def fit(self, scores: Array, y: Array) -> Self:
-        """Learn from the scores of rows that the scoring model was not fitted on."""
+    _untaught_tau: float | None = None
+
+    def fit(self, scores: Array, y: Array, *, tau: float | None = None) -> Self:
+        """Learn from the scores of rows that the scoring model was not fitted on.
+
+        A label that is constant in ``y`` stays constant. If it may vary in the model's training
+        rows, give ``tau``, the threshold for such a label.
+        """
         Y = check_labels(y)
         if np.shape(scores) != Y.shape:
             raise ValueError(f"scores must have the shape of y, {Y.shape}; got {np.shape(scores)}.")
-        self.shares_ = Y.mean(axis=0)
+        self.shares_, self._untaught_tau = Y.mean(axis=0), tau
         self._learn(np.asarray(scores, dtype=np.float64), Y)
         return self
 
     def predict(self, scores: Array) -> Array:
-        """Return 0 or 1 for each score. A label that was constant in `fit` stays constant."""
+        """Return 0 or 1 for each score."""
         check_is_fitted(self)
         varies = (self.shares_ > 0) & (self.shares_ < 1)
-        return np.where(varies, self._decide(np.asarray(scores)), self.shares_).astype(np.int8)
+        scores, tau = np.asarray(scores), self._untaught_tau
+        untaught = self.shares_ if tau is None else scores >= tau
+        return np.where(varies, self._decide(scores), untaught).astype(np.int8)
 
     def _learn(self, scores: Array, Y: Array) -> None:
         raise NotImplementedError

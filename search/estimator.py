@@ -1,29 +1,34 @@
 """The search as a scikit-learn estimator."""
 
-import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from mlhl.base import MetaClassifier, check_labels
-from mlhl.data import Dataset, Schema, conform, constant_labels
+from mlhl.base import MetaClassifier, check_labels, label_sets
+from mlhl.data import Dataset, Schema, Splits, conform, constant_labels
+from mlhl.errors import InputError
 from mlhl.export import load_model
+from mlhl.lowlevel import LOW_LEVELS
 from mlhl.metrics import greater_is_better
 from mlhl.typing import Array, Table
 from search.evaluate.setup import earlier_schema
 from search.loop.progress import TerminalProgress
 from search.record.folder import Folder
+from search.record.scratch import scratch_folder
 from search.record.tables import trial_table
 from search.record.trial import Trial
 from search.run import conduct
 from search.settings.config import SearchConfig, validate
 from search.settings.metric import Metric
+from search.space import named_models
 
 __all__ = ["MultiLabelSearchCV"]
 
@@ -43,8 +48,9 @@ class MultiLabelSearchCV(MetaClassifier):
     n_trials : int, default=None
     time : float or str, default=None
         Seconds, or text such as ``"10m"``. With neither budget the search takes 5 minutes.
-    cv : int, default=5
-        The number of stratified folds.
+    cv : int, splitter or iterable, default=5
+        A number of stratified folds, in which groups and copies of a row stay together; a
+        scikit-learn splitter; or pairs of training and test indices.
     sampler : {"tpe", "random", "grid"}, default="tpe"
     ensemble : bool, default=True
         Whether a blend of the best fits may win.
@@ -75,10 +81,12 @@ class MultiLabelSearchCV(MetaClassifier):
         The winner, from raw rows to labels.
     best_params_ : dict
     best_score_ : float
+        The metric itself, as in `cv_results_`, so lower is better for ``log_loss``.
     best_index_ : int or None
         The winner's row of `cv_results_`; None if a blend won.
     cv_results_ : dict of arrays
         One entry for each trial, under scikit-learn's keys, with ``state`` and ``error``.
+    n_splits_ : int
     result_ : dict
         The content of ``result.json``.
 
@@ -98,7 +106,7 @@ class MultiLabelSearchCV(MetaClassifier):
         metric: str | Callable[..., float] = "f1_weighted",
         n_trials: int | None = None,
         time: float | str | None = None,
-        cv: int = 5,
+        cv: Any = 5,
         sampler: str = "tpe",
         ensemble: bool = True,
         prune: bool = True,
@@ -133,7 +141,10 @@ class MultiLabelSearchCV(MetaClassifier):
         self.date_order = date_order
 
     def fit(self, X: Table, y: Table, *, groups: Sequence[Any] | None = None) -> Self:
-        """Search on ``X`` and the 0/1 matrix ``y``. Rows with equal ``groups`` share a fold."""
+        """Search on ``X`` and the 0/1 matrix ``y``. Rows with equal ``groups`` share a fold.
+
+        A splitter gets ``groups`` as they are. Ctrl-C is raised, and ``out`` keeps the trials.
+        """
         X, Y = self._check_fit(X, y)
         schema = None
         if self.resume and self.out:
@@ -145,18 +156,19 @@ class MultiLabelSearchCV(MetaClassifier):
             conform(X, schema), Y, schema, "data", None if groups is None else np.asarray(groups)
         )
         data.notes.extend(constant_labels(Y, schema.label_names))
-        with ExitStack() as stack:
-            out = self.out or stack.enter_context(
-                tempfile.TemporaryDirectory(prefix="mlhl-search-")
-            )
+        splits = _splits(self.cv, X, Y, groups)
+        with nullcontext(self.out) if self.out else scratch_folder() as out:
             outcome = conduct(
-                self._config(out),
+                self._config(out, splits),
                 data=data,
+                splits=splits,
                 resume=self.resume,
                 progress=TerminalProgress() if self.verbose else None,
                 files=self.tracking or self.out is not None,
+                abort_on_ctrl_c=True,
             )
-            self.best_estimator_ = outcome.estimator or load_model(out).estimator
+            self.best_estimator_ = outcome.estimator or self._stored_winner(out)
+        self.n_splits_ = outcome.result["n_folds"]
         self.result_ = result = outcome.result
         self.best_params_, self.best_score_ = result["best_params"], result["cv_score"]
         self.best_index_ = result["best_trial"]
@@ -174,10 +186,16 @@ class MultiLabelSearchCV(MetaClassifier):
         return np.asarray(self.best_estimator_.predict_proba(X))
 
     def score(self, X: Table, y: Table) -> float:
-        """Return the searched metric on these rows."""
-        return Metric.of(self.metric).score(check_labels(y), self.predict(X), self.predict_proba(X))
+        """Return the searched metric on these rows. Greater is better: ``log_loss`` is negated."""
+        metric = Metric.of(self.metric)
+        return metric.sign * metric.score(check_labels(y), self.predict(X), self.predict_proba(X))
 
-    def _config(self, out: Path | str) -> SearchConfig:
+    def _stored_winner(self, out: Path | str) -> Any:
+        """Load a finished search's model. An estimator that the caller passed in is trusted."""
+        models = named_models(self.space or {})
+        return load_model(out, trust=not models.keys() <= LOW_LEVELS.keys()).estimator
+
+    def _config(self, out: Path | str, splits: Splits | None) -> SearchConfig:
         same = ("metric", "time", "sampler", "ensemble", "prune", "address", "tracking")
         seed = self.random_state
         return validate(
@@ -186,7 +204,7 @@ class MultiLabelSearchCV(MetaClassifier):
             | {
                 "space": self.space or {},
                 "trials": self.n_trials,
-                "folds": self.cv,
+                "folds": 5 if splits or self.cv is None else self.cv,
                 "holdout": 0,
                 "workers": None if self.n_jobs == -1 else self.n_jobs,
                 "seed": seed
@@ -195,6 +213,18 @@ class MultiLabelSearchCV(MetaClassifier):
                 "out": out,
             },
         )
+
+
+def _splits(cv: Any, X: Table, Y: Array, groups: Any) -> Splits | None:
+    """Return the splits that ``cv`` gives, or None if it is a number of folds."""
+    if cv is None or isinstance(cv, Integral):
+        return None
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise InputError(f"cv must be a number of folds, a splitter or index pairs; got {cv!r}.")
+    # These take one class for each row, so each label set is one.
+    by_class = isinstance(cv, RepeatedStratifiedKFold | StratifiedGroupKFold | StratifiedKFold)
+    target = label_sets(Y)[1] if by_class else Y
+    return Splits(cv.split(X, target, groups) if hasattr(cv, "split") else cv, len(Y))
 
 
 def _cv_results(trials: Sequence[Trial], metric: str, n_folds: int) -> dict[str, Any]:

@@ -2,14 +2,12 @@
 
 import re
 import shutil
-import tempfile
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from mlhl.errors import InputError
 from mlhl.export import find_model, load_model
 from search.record.folder import Folder, read_json
+from search.record.scratch import remove_abandoned, scratch_folder
 from search.tracking import log_run
 from search.tracking.registry import download_model, register_model, run_tags
 
@@ -51,14 +49,16 @@ def export_model(
     """
     if alias is not None and register is None:
         raise InputError("An alias names a registered version. Add --register NAME.")
+    if to is not None:
+        remove_abandoned(to)
     if to is not None and to.exists() and (to.is_file() or any(to.iterdir())):
         raise InputError(f"{to} exists already. Remove it, or choose another folder with --to.")
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         if Path(source).is_dir():
             model, run_id = find_model(source), _run_of(Path(source))
         else:
             run_id = str(source)
-            model = _model_of_run(run_id, folder, Path(scratch) / "model", trust=trust)
+            model = _model_of_run(run_id, folder, scratch / "model", trust=trust)
         load_model(model, trust=trust)  # What does not open is not passed on.
         uri = None
         if register is not None:
@@ -67,8 +67,7 @@ def export_model(
                 run_id = log_run(f"export {register}")
             uri = register_model(run_id, model, register, alias)
         if to is not None:
-            ignore = shutil.ignore_patterns("__pycache__")
-            shutil.copytree(model, to, ignore=ignore, dirs_exist_ok=True)
+            _copy_whole(model, to)
     return uri
 
 
@@ -100,37 +99,45 @@ def _model_of_run(run_id: str, folder: Path | None, scratch: Path, *, trust: boo
         )
     if "mlhl.trial" not in tags:
         return find_model(stored.path)
-    if not trust and (names := _import_paths(settings["config"])):
-        raise InputError(
-            f"Refitting this trial imports and runs {', '.join(names)}. If you trust that code, "
-            "pass --trust."
-        )
-    _refit_trial(stored, int(tags["mlhl.trial"]), scratch)
+    _refit_trial(stored, int(tags["mlhl.trial"]), scratch, trust=trust)
     return scratch
 
 
-def _refit_trial(folder: Folder, number: int, to: Path) -> None:
+def _refit_trial(folder: Folder, number: int, to: Path, *, trust: bool) -> None:
     """Fit one trial of a stored search on every row, and write it as an MLflow model."""
     # Slow to import, and needed for trials alone.
-    from search.evaluate.setup import Setup, stored_config
+    from search.evaluate.manifest import continued, stored_config
+    from search.evaluate.setup import Setup
     from search.evaluate.workbench import Workbench
     from search.execute.executor import open_executor
-    from search.finish import refit, winner
+    from search.finish.refit import RefitError, refit
+    from search.finish.saving import write_model
+    from search.finish.winner import single
 
-    trials = folder.trials()
+    setup = continued(Setup.new(stored_config(folder, {}, trust=trust), folder=folder), folder)
+    trials, data = setup.history(folder).trials, setup.problem.data
     if not 0 <= number < len(trials) or trials[number].score is None:
         raise InputError(f"{folder.path} has no complete trial {number}. See its trials.csv.")
-    setup = Setup.new(stored_config(folder, {}), folder=folder).continuing(folder)
     with open_executor(workers=0) as executor:
-        bench, data = Workbench(setup.task, folder, executor), setup.problem.data
-        [estimator] = refit.refit(bench, winner.single(bench, trials[number]), [(data.X, data.Y)])
-    refit.export_model(setup, estimator, to)
+        bench = Workbench(setup.task, folder, executor)
+        winner = single(bench, trials[number])
+        try:
+            [model] = refit(bench, winner, [(data.X, data.Y)])
+        except RefitError as error:
+            raise InputError(f"Trial {number} cannot be fitted on all rows: {error}") from error
+    write_model(setup.task, data, winner, model, to)
 
 
-def _import_paths(config: Mapping[str, Any]) -> list[str]:
-    """Return the estimators and the metric that a search's settings name by import path."""
-    models = config.get("space", {}).get("low_level")
-    given = models.values() if isinstance(models, dict) else ()
-    names = [each["estimator"] for each in given if each and "estimator" in each]
-    metric = config.get("metric", "")
-    return [*names, metric] if "." in metric else names
+def _copy_whole(model: Path, to: Path) -> None:
+    """Copy a model so that a kill leaves no half of it at ``to``."""
+    to = to.resolve()
+    to.parent.mkdir(parents=True, exist_ok=True)
+    with scratch_folder(to if to.exists() else to.parent) as draft:
+        shutil.copytree(
+            model, draft, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True
+        )
+        if not to.exists():
+            draft.rename(to)
+            return
+        for entry in list(draft.iterdir()):
+            entry.rename(to / entry.name)

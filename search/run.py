@@ -9,30 +9,33 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sklearn import config_context
 from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
-from mlhl.data import Dataset
-from mlhl.errors import InputError
-from search.evaluate.setup import Setup, stored_config
+from mlhl.data import Dataset, Splits
+from search.evaluate.manifest import claim, resumed_config, save_manifest
+from search.evaluate.setup import Setup
 from search.evaluate.workbench import Workbench
 from search.execute.executor import Executor, open_executor
-from search.finish.refit import refit
-from search.finish.results import judge, publish
-from search.finish.winner import Winner, choose
+from search.finish.conclusion import Conclusion
+from search.finish.saving import refuse_unsavable
 from search.loop.budget import Budget
 from search.loop.progress import Progress
+from search.loop.recheck import recheck
 from search.loop.reserve import Reserve
 from search.loop.scheduler import Scheduler
 from search.record.folder import Folder, read_json, write_json
 from search.record.history import History
 from search.record.trial import Trial
 from search.settings.config import SearchConfig
-from search.tracking import mlflow_module
 from search.tracking.study import StoredStudy
 from search.tracking.uploader import Uploader
 
 __all__ = ["Outcome", "conduct", "executor_for", "run_search"]
+
+#: A part of the final fit has more rows than a fold, and gets this many times a trial's time.
+_FINAL_FIT_TRIALS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +61,14 @@ def conduct(
     config: SearchConfig,
     *,
     data: Dataset | None = None,
+    splits: Splits | None = None,
     executor: Executor | None = None,
     resume: bool = False,
+    trust: bool = False,
     progress: Progress | None = None,
     started: float | None = None,
     files: bool = True,
+    abort_on_ctrl_c: bool = False,
 ) -> Outcome:
     """Run a search.
 
@@ -71,130 +77,127 @@ def conduct(
     config : SearchConfig
     data : Dataset, optional
         Takes the place of ``config.data``.
+    splits : Splits, optional
+        Take the place of the folds and of the held-out rows.
     executor : Executor, optional
         Shared with other searches. By default the search opens its own.
     resume : bool
         Continue what ``config.out`` holds, if anything. Settings not given stay as they were.
+    trust : bool
+        Whether a resume may import code that only the folder's settings name.
     progress : Progress, optional
     started : float, optional
         When the time budget began, by `time.monotonic`.
     files : bool
         Whether to write the model, the tables and the report.
+    abort_on_ctrl_c : bool
+        Whether Ctrl-C is raised. By default it ends the trials, and the best so far is fitted.
     """
     started = time.monotonic() if started is None else started
     progress = progress or Progress()
     if resume:
-        config = _resumed(config, has_data=data is not None)
-    setup = Setup.new(config, data, Folder(config.out) if resume and config.out else None)
-    folder = Folder(config.out or _new_folder(setup.problem.data.name))
+        config = resumed_config(config, has_data=data is not None, trust=trust)
     with ExitStack() as stack:
+        stack.enter_context(config_context(transform_output="default"))  # As on the workers.
+        earlier = Folder(config.out) if resume and config.out else None
+        setup = Setup.new(config, data, splits, earlier)
+        folder = Folder(config.out or _new_folder(setup.problem.data.name))
         stack.enter_context(folder.locked())
-        setup = _claim(folder, setup, resume=resume)
+        setup = claim(folder, setup, resume=resume)
         name, maximize = f"mlhl-{setup.id}", setup.metric.sign > 0
         study = StoredStudy(
             name, setup.space, maximize=maximize, file=folder.study, url=config.storage
         )
-        setup.save(folder)
         history, estimator = setup.history(folder), None
-        trials, done = history.trials, _is_done(folder, history, config)
+        done = _is_done(folder, history, config)
+        save_manifest(folder, setup, history, fitting=not done)
         # A finished search has spent its time, but may still have to upload.
         budget = Budget(config, started, 0 if done else history.elapsed)
-        stack.enter_context(budget.stopping_on_signals())
+        stack.enter_context(budget.stopping_on_signals(abort=abort_on_ctrl_c))
         stack.enter_context(progress.showing(setup.metric.name, setup.problem.summary(), budget))
         for note in setup.problem.data.notes:
             progress.note(note)
         uploader = stack.enter_context(Uploader(folder, enabled=config.tracking))
+        stack.callback(study.catch_up, history.trials)
         if not done:
-            with nullcontext(executor) if executor else executor_for(config) as workers:
+            opened = nullcontext(executor) if executor else executor_for(config)
+            with opened as workers, workers.scope():
                 bench = Workbench(setup.task, folder, workers)
-
-                def on_progress() -> None:
-                    study.catch_up(trials)
-                    progress.update(len(trials), history.best)
-
                 reserve = Reserve(bench, history, budget, uploader.backlog_seconds)
-                # The workers have the cores, and BLAS threads that wait for one are very slow.
-                with threadpool_limits(None if config.workers == 0 else 1):
-                    Scheduler(bench, history, budget).run(reserve, on_progress)
+                if files:
+                    refuse_unsavable(bench)
+                _run_trials(bench, history, budget, reserve, study, progress)
                 if not _is_current(folder, history, config):
                     if folder.result.exists():
                         progress.note(f"Replacing the earlier result in {folder.path}.")
                     progress.status("Fitting the winner")
-                    winner = choose(bench, history.ranked(), reserve.affordable_pool())
-                    estimator = _finish(setup, bench, history, winner, study, budget, files=files)
+                    estimator = _finish(setup, bench, history, budget, reserve, study, files)
         if estimator is None:
             progress.note("The result stands: the budget or the space has no trial left.")
-        study.catch_up(trials)
+        study.catch_up(history.trials)
         if study.problem:
             progress.note(
                 f"The Optuna study is incomplete ({study.problem}). --resume completes it."
             )
         progress.status("Logging to MLflow")
         result = read_json(folder.result)
-        run_id = uploader.finish(len(trials), budget.is_over, progress.note)
+        run_id = uploader.finish(len(history.trials), budget.is_over, progress.note)
         result["run_id"] = run_id or result["run_id"]
         if estimator is not None:
             result["seconds"] = budget.elapsed
         write_json(folder.result, result)
-    return Outcome(folder.path, result, trials, estimator, budget.interrupted)
+    return Outcome(folder.path, result, history.trials, estimator, budget.interrupted)
+
+
+def _run_trials(
+    bench: Workbench,
+    history: History,
+    budget: Budget,
+    reserve: Reserve,
+    study: StoredStudy,
+    progress: Progress,
+) -> None:
+    if any(fit.outdated for fit in history.fits.values()):
+        progress.note("The code has changed since these trials ran, so their fits are repeated.")
+        if stale := recheck(bench, history, budget):
+            progress.note(f"{stale} fits no longer hold. Their trials are stale, and run again.")
+
+    def on_progress() -> None:
+        study.catch_up(history.trials)
+        progress.update(history.n_counted, history.best)
+
+    # The workers have the cores, and BLAS threads that wait for one are very slow.
+    with threadpool_limits(None if bench.task.config.workers == 0 else 1):
+        Scheduler(bench, history, budget).run(reserve, on_progress)
 
 
 def _finish(
     setup: Setup,
     bench: Workbench,
     history: History,
-    winner: Winner,
-    study: StoredStudy,
     budget: Budget,
-    *,
+    reserve: Reserve,
+    study: StoredStudy,
     files: bool,
 ) -> Pipeline:
-    """Fit and score the winner, write the result, and return the model to export."""
-    problem, config, trials = setup.problem, setup.config, history.trials
-    time_used_up = None if budget.interrupted else config.seconds
-    row_sets = [problem.train, *([(problem.data.X, problem.data.Y)] if problem.holds_out else [])]
-    models = refit(bench, winner, row_sets, meanwhile=mlflow_module if files else lambda: None)
-    verdict = judge(setup, bench, history, winner, models[0])
-    verdict.result["seconds"] = budget.elapsed
-    if files:
-        publish(setup, bench, winner, models[-1], verdict, trials, study.importance(trials))
-    else:
-        write_json(bench.folder.result, verdict.result)
+    """Write the result, note in the journal what it stands for, and return the model."""
+    config, out_of_time = setup.config, not budget.interrupted and history.n_counted < budget.trials
+    model = Conclusion(
+        setup,
+        bench,
+        history,
+        limit=_FINAL_FIT_TRIALS * budget.trial_limit(bench.executor.backend.slots()),
+        clock=lambda: budget.elapsed,
+        importance=study.importance(history.trials) if files else None,
+    ).run(reserve.affordable_pool())
     history.add(
         "finished",
-        trials=len(trials),
+        trials=len(history.trials),
         elapsed=budget.elapsed,
-        time=time_used_up if len(trials) < budget.trials else None,
+        time=config.seconds if out_of_time else None,
         ensemble=config.ensemble,
     )
-    return models[-1]
-
-
-def _resumed(config: SearchConfig, *, has_data: bool) -> SearchConfig:
-    """Lay the settings over those stored. A search killed before it stored any starts anew."""
-    if config.out is None:
-        raise InputError("--resume needs --out, the folder of the search to continue.")
-    folder = Folder(config.out)
-    if not folder.settings.exists() and (has_data or config.data):
-        return config
-    return stored_config(folder, config.given())
-
-
-def _claim(folder: Folder, setup: Setup, *, resume: bool) -> Setup:
-    """Make the folder ready for this search, or refuse it and change nothing."""
-    if folder.settings.exists():
-        if not resume:
-            raise InputError(
-                f"{folder.path} already holds a search. Add --resume to continue it, or choose "
-                "another --out."
-            )
-        setup = setup.continuing(folder)
-        folder.repair()
-    elif folder.is_empty():
-        folder.study.unlink(missing_ok=True)  # That of a search that died as it began.
-    else:
-        raise InputError(f"{folder.path} is not empty. Choose a new folder for --out.")
-    return setup
+    return model
 
 
 def _is_current(folder: Folder, history: History, config: SearchConfig) -> bool:
@@ -209,8 +212,7 @@ def _is_done(folder: Folder, history: History, config: SearchConfig) -> bool:
     """Whether the result is current, and the budget is used up."""
     if not _is_current(folder, history, config):
         return False
-    seconds = max(history.endings[-1]["time"] or 0, history.elapsed)
-    trials = len(history.trials)
+    seconds, trials = max(history.endings[-1]["time"] or 0, history.elapsed), history.n_counted
     return trials >= (config.trials or math.inf) or seconds >= (config.seconds or math.inf)
 
 

@@ -1,6 +1,7 @@
 """Run the examples of the manual, and every search config, with small budgets."""
 
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -74,3 +75,8 @@ def test_configs_run(path, work):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_is_that_of_the_code():
+    for path, text in runpy.run_path(str(ROOT / "docs" / "reference.py"))["pages"]().items():
+        assert path.read_text("utf-8") == text, "Run python docs/reference.py"

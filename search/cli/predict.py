@@ -3,7 +3,6 @@
 import argparse
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from mlhl.errors import InputError
 from search.cli.reading import add_file_options
+from search.record.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from mlhl.data import Schema
@@ -95,8 +95,8 @@ def _chunks(args: argparse.Namespace, schema: "Schema") -> "Iterator[tuple[Table
 @contextmanager
 def _whole_or_nothing(out: Path | None) -> Iterator[TextIO]:
     """Give a file whose text reaches ``out``, or standard output, only if the block succeeds."""
-    with tempfile.TemporaryDirectory(dir=out and out.parent, prefix=".mlhl-") as scratch:
-        draft = Path(scratch) / "predictions.csv"
+    with scratch_folder(out and out.parent) as scratch:
+        draft = scratch / "predictions.csv"
         with draft.open("w+", encoding="utf-8", newline="") as file:
             yield file
             if out is None:

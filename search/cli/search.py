@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--storage", metavar="URL", help="database for the Optuna study (default: the folder)")
     add("--no-ensemble", dest="ensemble", action="store_const", const=False, help="never blend")
     add("--resume", action="store_true", help="continue or extend the search in --out")
+    add("--trust", action="store_true", help="let --resume import the code that the search names")
     add_column_options(parser)
     add_file_options(parser)
 
@@ -44,5 +45,11 @@ def run(args: argparse.Namespace) -> None:
     from search.report.summary import summarise
     from search.run import conduct
 
-    outcome = conduct(config, resume=args.resume, progress=TerminalProgress(), started=args.started)
+    outcome = conduct(
+        config,
+        resume=args.resume,
+        trust=args.trust,
+        progress=TerminalProgress(),
+        started=args.started,
+    )
     print(summarise(outcome.result, outcome.folder, config.data))

@@ -3,7 +3,6 @@
 import json
 import logging
 import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from mlhl.errors import InputError
 from search.compare._outputs import SUMMARY, file_stem, write_outputs
 from search.compare._scores import arrange
 from search.compare._tables import escape_markdown
+from search.record.scratch import scratch_folder
 from search.settings.credentials import redact
 from search.tracking import log_run, mlflow_module
 
@@ -34,6 +34,7 @@ def compare_scores(
     notes: Sequence[str] = (),
     runs: Mapping[str, str] = {},
     replace: bool = False,
+    tracking: bool = True,
 ) -> dict[str, Any]:
     """Test whether methods differ, write tables and diagrams, and log them to MLflow.
 
@@ -58,6 +59,8 @@ def compare_scores(
         The title of each MLflow run that the scores come from, under its id.
     replace : bool, default=False
         Whether to replace a finished comparison in ``out``.
+    tracking : bool, default=True
+        Whether to log to MLflow.
 
     Returns
     -------
@@ -74,12 +77,12 @@ def compare_scores(
         refuse_finished(out)
     metrics = arrange(scores, methods, blocks, metric, greater_is_better)
     # The folder may hold searches too, which are not artifacts of this run.
-    with tempfile.TemporaryDirectory() as name:
-        staged = Path(name)
+    with scratch_folder() as staged:
         summary = write_outputs(staged, metrics, notes)
         _publish(staged, out)
         params = {"methods": ", ".join(metrics[0].means), "blocks": ", ".join(blocks)}
-        _log(f"comparison {out.resolve().name}", summary, params, runs, staged)
+        if tracking:
+            _log(f"comparison {out.resolve().name}", summary, params, runs, staged)
     return summary
 
 

@@ -21,6 +21,7 @@ def compare_results(
     out: Path,
     notes: Sequence[str] = (),
     replace: bool = False,
+    tracking: bool = True,
 ) -> dict[str, Any]:
     """Compare finished searches by their held-out scores, as `compare_scores` does a table.
 
@@ -65,6 +66,7 @@ def compare_results(
         notes=notes,
         runs={s.run_id: f"{s.method}, {s.dataset}, {s.metric}, seed {s.seed}" for s in tracked},
         replace=replace,
+        tracking=tracking,
     )
 
 

@@ -70,7 +70,8 @@ def run_study(
         if (out / "searches").exists():
             raise InputError(f"{out} already holds a study. Add --resume, or choose another --out.")
 
-    with executor_for(next(iter(searches.values()))) as executor:
+    first = next(iter(searches.values()))
+    with executor_for(first) as executor:
         for number, config in enumerate(searches.values(), 1):
             progress = TerminalProgress()
             progress.note(f"[{number}/{len(searches)}] {config.name}, seed {config.seed}")
@@ -82,7 +83,9 @@ def run_study(
         "The searches had a time budget and shared their stages, so a later method may have got "
         "more done. A budget of trials is even."
     )
-    return compare_results(list(searches), out=out, notes=[note] * timed, replace=resume)
+    return compare_results(
+        list(searches), out=out, notes=[note] * timed, replace=resume, tracking=first.tracking
+    )
 
 
 def _plan(

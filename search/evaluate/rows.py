@@ -44,11 +44,22 @@ class Problem:
         Each of those rows' fold, or `TRAIN_ONLY` or `HELD_OUT`.
     test_file : (X, Y) or None
         Test rows that came apart from ``data``.
+    given : Splits or None
+        A user's own splits. ``assignment`` then has the last of them that scores each row.
     """
 
     data: Dataset
     assignment: Array
     test_file: Rows | None
+    given: Splits | None = None
+
+    @classmethod
+    def with_splits(cls, data: Dataset, splits: Splits) -> Self:
+        """Score trials on these splits, and hold out nothing."""
+        assignment = np.full(len(data.Y), TRAIN_ONLY)
+        for fold, (_, test) in enumerate(splits.pairs):
+            assignment[test] = fold
+        return cls(data, assignment, None, splits)
 
     @classmethod
     def load(
@@ -94,7 +105,7 @@ class Problem:
     @cached_property
     def splits(self) -> Splits:
         """The folds, over the rows of `train`."""
-        return Splits.from_folds(self.assignment[self.assignment != HELD_OUT])
+        return self.given or Splits.from_folds(self.assignment[self.assignment != HELD_OUT])
 
     @cached_property
     def hashes(self) -> dict[str, Any]:
@@ -105,11 +116,12 @@ class Problem:
     def summary(self) -> dict[str, Any]:
         """Return the ``data`` entry of ``result.json``."""
         held = np.packbits(self.assignment == HELD_OUT).tobytes()
+        folds = self.assignment.astype("<i8").tobytes()
         return {
             "name": self.data.name,
             "hash": self.hashes["data"],
             "split_hash": _digest(str(self.hashes).encode() + held),
-            "folds_hash": _digest(self.assignment.astype("<i8").tobytes()),
+            "folds_hash": self.given.digest() if self.given else _digest(folds),
             "rows": self.splits.n_rows,
             "test_rows": len(self.test[1]) if self.test else 0,
             "label_names": self.data.label_names,

@@ -1,7 +1,8 @@
 """The last step of a trial, which is arithmetic on out-of-fold scores."""
 
-import math
+import copy
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,6 +60,12 @@ class Scorer:
         coarse = 3 if metric.own else 1  # A user's metric is not compiled.
         self.grid = {n: _points(domains[n], count // coarse) for n, count in _SWEPT_POINTS.items()}
 
+    def lenient(self) -> "Scorer":
+        """Return a scorer for which an error in the user's metric is NaN."""
+        other = copy.copy(self)
+        other.metric = replace(self.metric, lenient=True)
+        return other
+
     def losing_scores(self, by_fold: Sequence[Array], other: Array) -> list[float]:
         """Return the scores of a fit's first folds if a whole other fit is ahead on each."""
         own = self._first_folds(by_fold)
@@ -71,7 +78,7 @@ class Scorer:
         scores = np.vstack(
             [self.metric.sweep(C, C, Y, np.zeros(1), self.grid["tau"]) for C, Y in pairs]
         )
-        return np.asarray(scores[:, (self.metric.sign * scores.sum(axis=0)).argmax()])
+        return np.asarray(scores[:, self.metric.merit(_mean_if_defined(scores)).argmax()])
 
     def high_level(self, params: Mapping[str, Any], evidence: Sequence[Any]) -> Array | None:
         """Return ``H`` from the folds' evidence, if there is any."""
@@ -93,7 +100,7 @@ class Scorer:
     ) -> Array:
         """Return the cross-validation score of each ``lam`` and ``tau``."""
         metric = metric or self.metric
-        return _mean(
+        return _mean_if_defined(
             [metric.sweep(C[rows], H[rows], self.Y[rows], lams, taus) for rows in self._folds]
         )
 
@@ -104,9 +111,12 @@ class Scorer:
         M = mix(C, H, params["lam"])
         if (rule := self._recipes.rule(params)) is None:
             return self.judge(params, on_at(M, params["tau"]), M)
-        predicted = self.nested(
-            lambda learn, rows: clone(rule).fit(M[learn], self.Y[learn]).predict(M[rows])
-        )
+
+        def decide(learn: Array, rows: Array) -> Array:
+            fitted = clone(rule).fit(M[learn], self.Y[learn], tau=params["tau"])
+            return np.asarray(fitted.predict(M[rows]))
+
+        predicted = self.nested(decide)
         return self.judge(params, predicted.astype(np.int8), M)
 
     def judge(self, params: Params, predicted: Array, proba: Array) -> Evaluation:
@@ -115,8 +125,6 @@ class Scorer:
         means = _mean([np.array(list(fold.values())) for fold in folds])
         scores = dict(zip(folds[0], means.tolist(), strict=True))
         name = self.metric.name
-        if not math.isfinite(scores[name]):
-            raise ValueError(f"{name} is undefined on every fold.")
         return Evaluation(params, scores[name], [f[name] for f in folds], scores, predicted, proba)
 
     def _swept(self, params: Mapping[str, Any], C: Array, H: Array) -> Params:
@@ -125,14 +133,14 @@ class Scorer:
         lams, taus = (
             np.array([params[n]]) if n in params else self.grid[n] for n in ("lam", "tau")
         )
-        scores = self.metric.sign * self.surface(C, H, lams, taus)
+        scores = self.metric.merit(self.surface(C, H, lams, taus))
         if self.metric.name in metrics.RANKING:
             # No threshold changes the metric, yet the model should predict sensible labels.
             lams = lams[[scores[:, 0].argmax()]]
             scores = self.surface(C, H, lams, taus, Metric("f1_weighted"))
         # Among equals take the least lam, then the tau in the middle of its plateau.
         row = scores.max(axis=1).argmax()
-        best = np.flatnonzero(~(scores[row] < scores[row].max()))
+        best = np.flatnonzero(scores[row] == scores[row].max())
         return {"lam": float(lams[row]), "tau": float(taus[best[len(best) // 2]])}
 
 
@@ -140,6 +148,12 @@ def _mean(by_fold: Sequence[Array]) -> Array:
     """Average over the folds that have a value."""
     count = (~np.isnan(by_fold)).sum(axis=0)
     return np.asarray(np.nansum(by_fold, axis=0) / np.where(count, count, np.nan))
+
+
+def _mean_if_defined(by_fold: Any) -> Array:
+    """Average a sweep, with NaN for a setting that has a value on fewer folds than another."""
+    count = (~np.isnan(by_fold)).sum(axis=0)
+    return np.where(count == count.max(), _mean(by_fold), np.nan)
 
 
 def _points(domain: Domain, count: int) -> Array:

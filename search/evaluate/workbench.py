@@ -17,7 +17,7 @@ from search.record.folder import Folder
 from search.record.trial import key_of
 from search.settings.config import SearchConfig
 from search.settings.metric import Metric
-from search.settings.plugins import own_modules
+from search.settings.plugins import own_modules, top_modules
 from search.space import Space
 
 __all__ = ["Task", "Workbench"]
@@ -38,13 +38,25 @@ class Task:
     key: str
 
     @functools.cached_property
+    def parts(self) -> dict[str, list[Any]]:
+        """Each model's factory, and an estimator that it makes."""
+        space = self.space
+        return {
+            name: [space.specs[name].factory, self.recipes.low_level(space.start(name, {}))]
+            for name in space.models
+        }
+
+    @functools.cached_property
     def modules(self) -> list[ModuleType]:
         """The user's own modules, which travel with the stages and with the model."""
-        return own_modules(map(self.recipes.low_level, self.space.portfolio()))
+        return own_modules(top_modules(part for each in self.parts.values() for part in each))
 
 
 class Workbench:
-    """One search's view of the executor and of the stored fits."""
+    """One search's view of the executor and of the stored fits.
+
+    The rows stay with the executor until the `Executor.scope` ends in which this is made.
+    """
 
     def __init__(self, task: Task, folder: Folder, executor: Executor) -> None:
         self.task, self.folder, self.executor = task, folder, executor

@@ -17,6 +17,8 @@ __all__ = ["Executor", "Job", "open_executor"]
 CACHE_BYTES_PER_SLOT = 400 * 2**20
 #: To the cache, a stage costs at least this much, so that quick ones go in the order of last use.
 _LEAST_SECONDS = 0.1
+#: A new worker's start counts as its first stage's time, so for this long nothing is stopped.
+WORKER_START_SECONDS = 10.0
 
 
 @dataclass(eq=False)
@@ -94,13 +96,27 @@ class Executor:
         self._unheld_bytes = 0
         self._dropped_worth = 0.0
         self._serial = itertools.count()
+        self._scopes: list[list[str]] = [[]]
+        #: When a worker may last have been replaced.
+        self._new_worker = time.monotonic()
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Drop, at the end of the block, the constants that were shared in it."""
+        self._scopes.append([])
+        try:
+            yield
+        finally:
+            for key in self._scopes.pop():
+                del self._nodes[key]
 
     def constant(self, key: str, value: Any) -> Stage:
-        """Share ``value`` once for the executor's life, and return the stage that stands for it."""
+        """Share ``value`` until the `scope` ends, and return the stage that stands for it."""
         stage = Stage(_constant, key=key)
         if stage.key not in self._nodes:
             handle = self.backend.put(value)
             self._nodes[stage.key] = _Node(stage, (0, 0), holders=1, ended=True, handle=handle)
+            self._scopes[-1].append(stage.key)
         return stage
 
     def submit(self, stages: Sequence[Stage], priority: float = 0) -> Job:
@@ -124,10 +140,28 @@ class Executor:
             self._let_go(node)
         job.targets = []
 
-    def fail(self, job: Job, error: StageError) -> None:
-        """Release a job, and make it end with ``error``."""
-        self.release(job)
-        job.given_up = error
+    def stop_overdue(self, jobs: Iterable[Job], limit: float) -> None:
+        """Fail the jobs that have taken over ``limit`` seconds, and any stage that has by itself.
+
+        A job is not charged for a stage that another job asked for first, which may hang too.
+        """
+        now = time.monotonic()
+        if now - self._new_worker < WORKER_START_SECONDS:
+            return
+        error = StageError(f"Timeout: stopped after {limit:.3g} s of work. Raise trial_time.")
+        overdue = [job for job in jobs if not job.ended and job.seconds > limit]
+        for node in [node for node in self._running.values() if now - node.started > limit]:
+            self._cancel(node, error)
+        for job in overdue:
+            self.release(job)
+            job.given_up = error
+
+    def wait(self, jobs: Sequence[Job], limit: float | None = None) -> None:
+        """Work until all of the jobs have ended or one has failed. Each gets ``limit`` seconds."""
+        while not (all(job.ended for job in jobs) or any(job.error for job in jobs)):
+            self.advance(1.0)
+            if limit:
+                self.stop_overdue(jobs, limit)
 
     def advance(self, timeout: float) -> None:
         """Take in what has ended, waiting up to ``timeout`` seconds, and refill the slots."""
@@ -152,10 +186,14 @@ class Executor:
             for job in jobs:
                 self.release(job)
 
-    def compute(self, stages: Sequence[Stage]) -> list[Any]:
+    def compute(self, stages: Sequence[Stage], limit: float | None = None) -> list[Any]:
         """Run stages and return their values, in order."""
-        values = dict(self.as_completed(stages))
-        return [values[stage] for stage in stages]
+        job = self.submit(stages)
+        try:
+            self.wait([job], limit)
+            return self.results(job)
+        finally:
+            self.release(job)
 
     def _hold(self, stage: Stage, priority: float, caused: list[_Node]) -> _Node:
         node = self._nodes.get(stage.key)
@@ -176,13 +214,17 @@ class Executor:
         node.holders -= 1
         if node.holders or node.error:
             return
+        if node.ended:
+            self._cache(node)
+        else:
+            self._cancel(node, StageError("The stage was cancelled."))
+
+    def _cancel(self, node: _Node, error: StageError) -> None:
+        if node.task is not None:
+            self._running.pop(node.task, None)  # Ctrl-C may have cut its collection short.
+            self.backend.cancel(node.task)
         if not node.ended:
-            if node.task is not None:
-                self._running.pop(node.task, None)  # Ctrl-C may have cut its collection short.
-                self.backend.cancel(node.task)
-            self._end(node, StageError("The stage was cancelled."))
-            return
-        self._cache(node)
+            self._end(node, error)
 
     def _cache(self, node: _Node) -> None:
         """Keep a result that no job holds, by GreedyDual-Size (Cao and Irani, 1997).
@@ -226,7 +268,8 @@ class Executor:
 
     def _end(self, node: _Node, error: StageError | None) -> None:
         if node.task is not None:
-            node.task, node.seconds = None, time.monotonic() - node.started
+            self._new_worker = time.monotonic()
+            node.task, node.seconds = None, self._new_worker - node.started
         node.ended, node.error = True, error
         if error:
             del self._nodes[node.stage.key]

@@ -1,5 +1,6 @@
 """The Ray adapter: start or join Ray, and run stages as its tasks."""
 
+import atexit
 import functools
 import logging
 import os
@@ -25,6 +26,7 @@ import mlhl
 from mlhl.errors import InputError
 from mlhl.stages import Receipt, Stage, run
 from search.execute.backend import StageError
+from search.record.scratch import scratch_folder
 from search.settings.environment import environment
 
 # Ray reads this on import. Under `uv run` it would otherwise rebuild the workers' environment.
@@ -135,8 +137,8 @@ def connect(workers: int | None, address: str | None, cpus_per_task: int) -> Ite
         raise _too_few_cpus(cpus_per_task, joblib.cpu_count())
     with ExitStack() as stack:
         # Ray's sockets lie deep in this folder, and a socket's whole path must fit in 103 bytes.
-        parent = None if len(tempfile.gettempdir()) < 20 else "/tmp"
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="mlhl-", dir=parent))
+        parent = None if len(tempfile.gettempdir()) < 17 else "/tmp"
+        scratch = stack.enter_context(scratch_folder(parent))
         # Whatever its logging settings, Ray prints a paragraph for each worker or node that dies.
         worker._worker_logs_enabled = False
         stack.callback(setattr, worker, "_worker_logs_enabled", True)
@@ -146,7 +148,7 @@ def connect(workers: int | None, address: str | None, cpus_per_task: int) -> Ite
                 _join(address)
             else:
                 with _deaf_children():
-                    _start(workers * cpus_per_task if workers else None, scratch)
+                    _start(workers * cpus_per_task if workers else None, str(scratch))
         yield RayBackend(workers, cpus_per_task)
 
 
@@ -184,7 +186,7 @@ def _start(cpus: int | None, scratch: str) -> None:
     with environment(
         RAY_USAGE_STATS_ENABLED="0",
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
-        HOME=_private_home().name,
+        HOME=str(_private_home()),
         no_grpc_proxy="127.0.0.1",  # Or Ray's processes would reach each other through a proxy.
         # Ray's processes inherit these. Keep packages and compiled kernels where they were.
         PYTHONUSERBASE=site.getuserbase(),
@@ -196,15 +198,17 @@ def _start(cpus: int | None, scratch: str) -> None:
 
 
 @functools.cache
-def _private_home() -> tempfile.TemporaryDirectory[str]:
+def _private_home() -> Path:
     """Return a home folder whose launcher file stops Ray from asking cloud metadata services.
 
     There is one for each process, because Ray remembers the token that it reads there.
     """
-    home = tempfile.TemporaryDirectory(prefix="mlhl-ray-")
-    Path(home.name, "ray_bootstrap_config.yaml").write_text("{}\n")
+    lifetime = ExitStack()
+    home = lifetime.enter_context(scratch_folder())
+    atexit.register(lifetime.close)
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
     # Ray would make a token itself, and announce it on the screen.
-    token = Path(home.name, ".ray", "auth_token")
+    token = Path(home, ".ray", "auth_token")
     token.parent.mkdir(mode=0o700)
     token.touch(mode=0o600)
     token.write_text(secrets.token_hex(32))

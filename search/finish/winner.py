@@ -1,20 +1,23 @@
 """Choose the winner among the trials and their blend. No test row is in reach here."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mlhl.blend import blend, blend_weights
 from mlhl.params import Params, fit_params
 from mlhl.typing import Array
 from search.evaluate.scoring import Evaluation, Scorer
 from search.evaluate.workbench import Workbench
+from search.execute.backend import StageError
 from search.record.history import Fit
 from search.record.trial import Trial
 
-__all__ = ["Winner", "choose", "nested_blend", "single"]
+__all__ = ["Winner", "best_blend", "nested_blend", "single"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,17 +72,19 @@ def nested_blend(scorer: Scorer, probas: Sequence[Array]) -> Array:
     return scorer.nested(answer)
 
 
-def choose(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Winner:
-    """Return the best trial, or the blend of ``pool`` if that beats choosing a trial."""
-    sign = bench.task.metric.sign
-    complete = sorted(ranked, key=lambda trial: trial.number)
-    firsts = [fit.first for fit in pool if fit.first]
-    if bench.task.config.ensemble and (blends := list(_blends(bench, firsts, ranked))):
-        best = max(blends, key=lambda each: sign * each.evaluation.score)
-        ours = _score_of_choosing([each.evaluation.fold_scores for each in blends], sign)
-        if ours > _score_of_choosing([trial.fold_scores for trial in complete], sign):
-            return best
-    return single(bench, ranked[0])
+def best_blend(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Winner | None:
+    """Return the blend of ``pool``, if that beats choosing one of the trials ``ranked``."""
+    sign, firsts = bench.task.metric.sign, [fit.first for fit in pool if fit.first]
+    if not (blends := list(_blends(bench, firsts, ranked)) if firsts else []):
+        return None
+    ours = [each.evaluation.fold_scores for each in blends]
+    theirs = [trial.fold_scores for trial in sorted(ranked, key=lambda trial: trial.number)]
+    # A fold with no score counts as the worst that any candidate has there.
+    values = pd.DataFrame(sign * np.array(ours + theirs))
+    values = values.fillna(values.min()).fillna(0).to_numpy()
+    if _score_of_choosing(values[: len(ours)]) > _score_of_choosing(values[len(ours) :]):
+        return max(blends, key=lambda each: sign * each.evaluation.score)
+    return None
 
 
 def _blends(bench: Workbench, pool: list[Trial], ranked: list[Trial]) -> Iterator[Winner]:
@@ -92,19 +97,22 @@ def _blends(bench: Workbench, pool: list[Trial], ranked: list[Trial]) -> Iterato
     low_level = {"low_level": "blend", "members": [fit_params(trial.params) for trial in pool]}
     best_of_kind = {trial.params["graph"] == "none": trial.params for trial in reversed(ranked)}
     for _, params in sorted(best_of_kind.items(), reverse=True):
-        H = bench.high_level(params)
+        try:
+            H = bench.high_level(params)
+        except StageError:
+            continue
         for rule in space.cheap["rule"].values:
             setting = space.for_sweep(low_level | space.cheap_start(params | {"rule": rule}))
-            evaluation = bench.scorer.evaluate(setting, C, H)
-            yield Winner(evaluation, C, H, [pool[index] for index in used], weights[used])
+            evaluation = bench.scorer.lenient().evaluate(setting, C, H)
+            if not math.isnan(evaluation.score):
+                yield Winner(evaluation, C, H, [pool[index] for index in used], weights[used])
 
 
-def _score_of_choosing(fold_scores: Sequence[Sequence[float]], sign: int) -> float:
+def _score_of_choosing(values: Array) -> float:
     """Score each fold by the candidate that the other folds prefer; more is better.
 
     The best mean of thousands of trials is partly luck, and would beat a better blend.
     """
-    values = np.nan_to_num(sign * np.array(fold_scores))
     if values.shape[1] == 1:
         return float(values.max())
     chosen = (values.sum(axis=1, keepdims=True) - values).argmax(axis=0)

@@ -3,13 +3,12 @@
 import math
 import signal
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from search.settings.config import SearchConfig
+from search.settings.environment import on_signals
 
 __all__ = ["Budget"]
 
@@ -35,7 +34,7 @@ class Budget:
         self.trials = config.trials or sys.maxsize
         self.seconds = config.seconds or math.inf
         self.timed = config.seconds is not None
-        self.interrupted = False
+        self.interrupted = self._aborted = False
         self._trial_time = config.trial_time
         self._origin = started - spent
 
@@ -63,21 +62,25 @@ class Budget:
         return min(self.trial_limit(slots) / 2, (self.left - reserve) * slots / 2)
 
     @contextmanager
-    def stopping_on_signals(self) -> Iterator[None]:
-        """Make Ctrl-C or SIGTERM end the trials but not the search. A second Ctrl-C aborts."""
+    def stopping_on_signals(self, *, abort: bool) -> Iterator[None]:
+        """Make Ctrl-C or SIGTERM end the trials but not the search. A second Ctrl-C aborts.
+
+        With ``abort`` the first does, even if an estimator catches it, as scikit-learn's MLP does.
+        """
         first = math.inf
 
-        def interrupt(number: int, _: Any) -> None:
+        def interrupt(number: int) -> None:
             nonlocal first
             self.interrupted, first = True, min(first, time.monotonic())
-            if number == signal.SIGINT and time.monotonic() - first > _ECHO_SECONDS:
+            if abort or (number == signal.SIGINT and time.monotonic() - first > _ECHO_SECONDS):
+                self._aborted = True
                 raise KeyboardInterrupt
 
-        in_main = threading.current_thread() is threading.main_thread()
-        numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-        before = {number: signal.signal(number, interrupt) for number in numbers}
-        try:
+        with on_signals([signal.SIGINT, *([] if abort else [signal.SIGTERM])], interrupt):
             yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+            self.raise_if_aborted()
+
+    def raise_if_aborted(self) -> None:
+        """Raise a Ctrl-C again that somebody else's code has caught."""
+        if self._aborted:
+            raise KeyboardInterrupt

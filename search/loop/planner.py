@@ -89,6 +89,10 @@ class AdaptivePlanner:
             sampler, space.cheap | {"graph": Choice(kinds or ("none",))}, n_random=10
         )
         self._portfolio = space.portfolio()
+        #: A model that states no cost counts as a typical one of those that do.
+        self._typical_seconds = float(
+            np.median([*filter(None, map(space.seconds, self._portfolio))] or [1])
+        )
         self._best_graph: Trial | None = None
         # The driver scores every trial, so with many workers each fit gets fewer.
         self._per_fit = min(CHEAP_PER_FIT, max(5, 320 // max(slots, 1)))
@@ -220,9 +224,7 @@ class AdaptivePlanner:
         return fit.seconds or self._expected(fit.params)
 
     def _modelled(self, fit: Params) -> float:
-        shape = self._space.shape
-        seconds = self._space.specs[fit["low_level"]].seconds(shape, fit)
-        return self._n_folds * (seconds or 0.005 + shape.labels * shape.linear_seconds)
+        return self._n_folds * (self._space.seconds(fit) or self._typical_seconds)
 
     def _expected(self, fit: Params) -> float:
         """Return the modelled cost, corrected by what the model's latest fits really took."""
@@ -230,5 +232,7 @@ class AdaptivePlanner:
             return math.inf
         fits = self._history.by_model[fit["low_level"]] if self._timed else []
         known = [(each.seconds, each.params) for each in fits if each.seconds][-3:]
+        if not known and self._space.seconds(fit) is None:
+            return 0.0  # Nothing speaks against it until it has been timed.
         ratios = [seconds / self._modelled(params) for seconds, params in known]
         return self._modelled(fit) * max(float(np.median(ratios)) if ratios else 1.0, 0.01)

@@ -92,9 +92,9 @@ class Reserve:
         )
         blending = 4 * max(plain, default=0) if self._task.config.ensemble else 0
         writing = _FINISH_SECONDS + _PER_CELL * self._bench.scorer.Y.size + _PER_TRIAL * len(trials)
-        return blending + self._graph_seconds() + writing
+        return float(blending + self._graph_seconds() + writing)
 
     def _graph_seconds(self) -> float:
         """Return what the slowest graphs took on one fold, their neighbour search included."""
         seconds = (t.seconds - t.fit_seconds for t in self._history.trials if t.scores)
-        return float(max(seconds, default=0) / len(self._task.splits))
+        return max(seconds, default=0) / len(self._task.splits)

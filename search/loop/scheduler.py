@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,8 +28,6 @@ FAILURES_TO_STOP = 8
 FIRST_FOLDS = 2
 _PENDING_PER_FIT = 8
 _TICK = 0.1
-#: A new worker's start counts as its first stage's time, so for this long nothing is stopped.
-WORKER_START_SECONDS = 10.0
 
 
 @dataclass(eq=False)
@@ -79,16 +78,15 @@ class Scheduler:
         self._fitting: dict[str, _Fitting] = {}
         #: How the trial of each failed or pruned fit ends.
         self._dropped: dict[str, dict[str, Any]] = {}
-        #: When a worker may last have been replaced.
-        self._new_worker = time.monotonic()
-        self._cut_off = history.unfinished()
+        self._cut_off = deque(history.unfinished())
 
     def run(self, reserve: Callable[[], float], progress: Callable[[], None]) -> None:
         """Search, calling ``progress`` often. ``reserve`` gives the seconds to leave at the end."""
         try:
             self._refill(0)
             while self._pending and not self._must_stop(kept := reserve()):
-                self._stop_overdue()
+                limit = self._budget.trial_limit(self._executor.backend.slots())
+                self._executor.stop_overdue(self._jobs(), limit)
                 self._store_fits()
                 if ready := self._next_ready():
                     self._end(ready)
@@ -100,32 +98,34 @@ class Scheduler:
         finally:
             for job in self._jobs():
                 self._executor.release(job)
+        self._budget.raise_if_aborted()
         if self._history.best is None:
             if self._budget.interrupted:
                 raise KeyboardInterrupt
-            first, count = self._history.trials[0], len(self._history.trials)
+            failed = [trial for trial in self._history.trials if trial.state == "failed"]
             raise InputError(
-                f"All {count} trials failed. The first, {first.params['low_level']}, "
-                f"with: {first.error}\nTracebacks are in {self._bench.folder.journal}. Fix "
+                f"All {len(failed)} trials failed. The first, {failed[0].params['low_level']}, "
+                f"with: {failed[0].error}\nTracebacks are in {self._bench.folder.journal}. Fix "
                 "the cause, and start again with another --out."
             )
 
     def _must_stop(self, reserve: float) -> bool:
         if self._history.best is None:  # Past the deadline too, since some model must come out.
-            return self._budget.interrupted or len(self._history.trials) >= FAILURES_TO_STOP
+            return self._budget.interrupted or self._history.n_counted >= FAILURES_TO_STOP
         return self._budget.interrupted or self._budget.left <= reserve
 
     def _refill(self, reserve: float) -> None:
         slots = self._executor.backend.slots()
         lag = 1 + max(1, math.ceil(slots * self._fits_per_slot))
-        while len(self._history.trials) + len(self._pending) < self._budget.trials:
-            if self._cut_off:
-                self._start(self._cut_off.pop(0))
-                continue
+        while self._history.n_counted + len(self._pending) < self._budget.trials:
             waiting = {each.proposal.fit for each in self._pending}
             new = sum(not self._history.fits[fit].ended for fit in waiting)
             if new > lag or len(self._pending) >= _PENDING_PER_FIT * lag:
                 return
+            if self._cut_off:
+                if not self._history.fits[(proposal := self._cut_off.popleft()).fit].dropped:
+                    self._start(proposal)
+                continue
             if (params := self._planner.ask(self._budget.affordable(slots, reserve))) is None:
                 return
             self._history.add(proposal := Proposal(self._history.n_proposed, params))
@@ -171,19 +171,8 @@ class Scheduler:
                     continue
             except StageError as error:
                 self._dropped[fit] = _failure(error) | {"fit_failed": True}
-                self._new_worker = time.monotonic()
             self._history.uncharged[fit] = job.seconds
             self._executor.release(self._fitting.pop(fit).job)
-
-    def _stop_overdue(self) -> None:
-        if time.monotonic() - self._new_worker < WORKER_START_SECONDS:
-            return
-        limit = self._budget.trial_limit(self._executor.backend.slots())
-        for job in self._jobs():
-            if not job.ended and job.seconds > limit:
-                cause = f"Timeout: stopped after {limit:.3g} s of work. Raise trial_time for more."
-                self._executor.fail(job, StageError(cause))
-                self._new_worker = time.monotonic()
 
     def _jobs(self) -> list[Job]:
         return [each.job for each in self._fitting.values()] + [
@@ -227,6 +216,8 @@ class Scheduler:
             evidence = self._executor.results(pending.graphs)
             with _scoring():
                 found = scorer.evaluate(params, C, scorer.high_level(params, evidence))._asdict()
+                if math.isnan(found["score"]):
+                    raise ValueError(f"{scorer.metric.name} is undefined on every fold.")
         except StageError as error:
             return {"params": params} | _failure(error)
         kept = ("params", "score", "fold_scores", "scores")

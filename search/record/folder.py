@@ -35,6 +35,7 @@ class Folder:
         self.result = self.path / "result.json"
         self.model = self.path / "model"
         self.folds = self.path / "predictions" / "folds.npy"
+        self._staging = self.path / "staging"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -53,15 +54,30 @@ class Folder:
             lock.release()
 
     def repair(self) -> None:
-        """Cut off the journals' last lines, if a kill or a full disk left them unfinished."""
+        """Remove what a kill or a full disk left unfinished, such as a journal's last line."""
         for file in (self.journal, self.study):
             if file.exists():
                 os.truncate(file, file.read_bytes().rfind(b"\n") + 1)
+        shutil.rmtree(self._staging, ignore_errors=True)
+        for part in self.path.glob("fits/*.part"):
+            part.unlink()
 
     def is_empty(self) -> bool:
-        """Whether the folder holds nothing but what a search writes before its settings."""
-        own = {self.path / ".lock", self.study, self.folds.parent, self.folds}
+        """Whether the folder holds nothing but what a search writes before its first proposal."""
+        locks = self.path / ".lock", self.path / ".tracking.lock"
+        own = {*locks, self.study, self.folds.parent, self.folds}
+        if self.folds.exists():  # Or files with these names are somebody else's.
+            own |= {self.settings, self.tracking}
         return all(each in own or each.suffix == ".part" for each in self.path.rglob("*"))
+
+    def is_copy_of(self, other: str | None) -> bool:
+        """Whether another folder, at this path, holds the same search."""
+        if other is None or (twin := Folder(other)).path == self.path:
+            return False
+        try:
+            return bool(read_json(twin.settings).get("id") == self.read_settings()["id"])
+        except (OSError, ValueError):
+            return False
 
     def read_settings(self) -> dict[str, Any]:
         """Return ``search.json``, or raise if this is no folder of a search that we can read."""
@@ -70,7 +86,7 @@ class Folder:
         settings = read_json(self.settings)
         if settings["format_version"] > FORMAT_VERSION:
             raise InputError(f"{self.path} was written by a newer mlhl. Upgrade to open it.")
-        return settings
+        return settings | {"first_format": settings.get("first_format", 1)}
 
     def append(self, event: Proposal | Trial | str, **values: Any) -> None:
         """Add a line to the journal: a proposal, a trial or a named event."""
@@ -115,10 +131,14 @@ class Folder:
         """Store a fit's out-of-fold probabilities."""
         save_array(self._fit(key), proba)
 
+    def remove_fit(self, key: str) -> None:
+        """Forget a fit's out-of-fold probabilities."""
+        self._fit(key).unlink(missing_ok=True)
+
     @contextmanager
     def staging(self) -> Iterator[Path]:
         """Give a folder whose content moves into place only if the block succeeds."""
-        staging = self.path / "staging"
+        staging = self._staging
         shutil.rmtree(staging, ignore_errors=True)
         (staging / "new").mkdir(parents=True)
         try:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,8 @@ class Fit:
     value: float = -math.inf
     #: Whether it failed or was pruned.
     dropped: bool = False
+    #: Whether other code made it, and it has not been checked since.
+    outdated: bool = False
 
     @property
     def model(self) -> str:
@@ -61,6 +63,8 @@ class History:
         In the order in which they were proposed. ``by_model`` holds the same.
     best : Trial or None
     n_proposed : int
+    n_counted : int
+        The trials that are not stale, and so count against the budget.
     endings : list of dict
         The journal's ``finished`` events.
     n_tested : int
@@ -73,10 +77,11 @@ class History:
         self.fits: dict[str, Fit] = {}
         self.by_model: defaultdict[str, list[Fit]] = defaultdict(list)
         self.best: Trial | None = None
-        self.n_proposed = self.n_tested = 0
+        self.n_proposed = self.n_counted = self.n_tested = 0
         self.endings: list[dict[str, Any]] = []
         #: What each stored fit took, until its first trial is charged with it.
         self.uncharged: dict[str, float] = {}
+        self._proposals: dict[int, Proposal] = {}
         self._open: dict[int, Proposal] = {}
         self._tried: set[str] = set()
         for event, _ in folder.events():
@@ -100,8 +105,8 @@ class History:
         return key_of(params) in self._tried
 
     def unfinished(self) -> list[Proposal]:
-        """Return the proposals that still lack a trial."""
-        return [each for each in self._open.values() if not self.fits[each.fit].dropped]
+        """Return the proposals that lack a trial. Those of a dropped fit need none."""
+        return list(self._open.values())
 
     def pool(self) -> list[Fit]:
         """Return the fits that the blend may choose from, best first."""
@@ -134,6 +139,11 @@ class History:
                 self._learn_trial(event)
             case {"event": "fitted"}:
                 self.uncharged[event["fit"]] = event["seconds"]
+            case {"event": "outdated"}:
+                for fit in self.fits.values():
+                    fit.outdated |= fit.model in event["models"]
+            case {"event": "rechecked"}:
+                self._forget(set(event["stale"]))
             case {"event": "tested"}:
                 self.n_tested += 1
             case {"event": "finished"}:
@@ -141,7 +151,7 @@ class History:
 
     def _learn_proposal(self, proposal: Proposal) -> None:
         self.n_proposed = proposal.serial + 1
-        self._open[proposal.serial] = proposal
+        self._proposals[proposal.serial] = self._open[proposal.serial] = proposal
         self._tried.add(key_of(proposal.params))
         if proposal.fit not in self.fits:
             self.fits[proposal.fit] = fit = Fit(proposal.fit, fit_params(proposal.params))
@@ -150,6 +160,7 @@ class History:
 
     def _learn_trial(self, trial: Trial) -> None:
         self.trials.append(trial)
+        self.n_counted += 1
         del self._open[trial.serial]
         self._tried.add(key_of(trial.params))
         self.uncharged.pop(trial.fit, None)
@@ -164,6 +175,21 @@ class History:
             fit.first, fit.value = trial, self.value(trial)
         if self.value(trial) > self.value(self.best):
             self.best = trial
+
+    def _forget(self, stale: set[str]) -> None:
+        """Take the scores from these fits' trials, and open their proposals again, best first."""
+        void = [trial for trial in self.trials if trial.fit in stale and trial.state != "stale"]
+        for trial in sorted(void, key=lambda trial: -self.value(trial)):
+            self._open[trial.serial] = self._proposals[trial.serial]
+            self.trials[trial.number] = replace(
+                trial, state="stale", score=None, scores={}, fold_scores=[], fit_failed=False
+            )
+        self.n_counted -= len(void)
+        for fit in self.fits.values():
+            fit.outdated = False
+            if fit.key in stale:
+                fit.seconds, fit.first, fit.value, fit.dropped = None, None, -math.inf, False
+        self.best = next(iter(self.ranked()), None)
 
     def _projected(self, fold_scores: list[float]) -> float:
         """Estimate a pruned fit's value: the best fit's, less its mean lag on the folds it ran."""

@@ -1,5 +1,6 @@
 """The table of trials, and CSV that a spreadsheet opens without running any of its text."""
 
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,7 +24,12 @@ def trial_table(trials: Sequence[Trial]) -> pd.DataFrame:
         [{f"cv_{name}": value for name, value in trial.scores.items()} for trial in trials],
         [{f"fold_{i}": value for i, value in enumerate(trial.fold_scores)} for trial in trials],
     )
-    return pd.concat([pd.DataFrame(part) for part in parts], axis=1)
+    table = pd.concat([pd.DataFrame(part) for part in parts], axis=1)
+    for name in table.select_dtypes(float).filter(like="param_"):
+        values = [row.get(name, math.nan) for row in parts[1]]
+        if {int, float} <= {type(row.get(name)) for row in parts[1]}:
+            table[name] = pd.Series(values, dtype=object)  # 1 is a count, and 1.0 a share.
+    return table
 
 
 def write_csv(frame: pd.DataFrame, target: Path | IO[str], header: bool = True) -> None:
@@ -31,7 +37,8 @@ def write_csv(frame: pd.DataFrame, target: Path | IO[str], header: bool = True) 
     safe = frame.copy()
     for place, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            safe.isetitem(place, frame.iloc[:, place].astype(object).map(_as_text))
+            cells = [*map(_as_text, frame.iloc[:, place].astype(object))]
+            safe.isetitem(place, pd.Series(cells, frame.index, dtype=object))
     safe.columns = [_as_text(name) for name in frame.columns]
     safe.to_csv(target, index=False, header=header)
 

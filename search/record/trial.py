@@ -42,7 +42,8 @@ class Trial:
     number: int
     serial: int
     params: Params
-    state: Literal["complete", "pruned", "failed"]
+    #: A trial becomes stale when a change in the code makes its score wrong.
+    state: Literal["complete", "pruned", "failed", "stale"]
     #: The searched metric on each fold that ran, and every metric's mean over the folds.
     fold_scores: list[float] = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)

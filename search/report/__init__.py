@@ -7,11 +7,12 @@ from search.report._bootstrap import (
 )
 from search.report._findings import Findings
 from search.report._report import write_report
-from search.report._words import describe_winner
+from search.report._words import describe_low_level, describe_winner
 
 __all__ = [
     "Findings",
     "central_interval",
+    "describe_low_level",
     "describe_winner",
     "draw_weights",
     "resampled_scores",

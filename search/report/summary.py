@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mlhl.data import is_named
-from search.report import describe_winner
+from search.report._words import describe_winner
 
 __all__ = ["summarise"]
 
@@ -15,10 +15,11 @@ __all__ = ["summarise"]
 def summarise(result: Mapping[str, Any], folder: Path, source: str | None) -> str:
     """Return the scores and the next commands, as plain text."""
     metric, counts = result["metric"], result["trials"]
-    cut = [f"{counts[state]:,} {state}" for state in ("pruned", "failed") if counts[state]]
+    cut = [f"{count:,} {state}" for state, count in counts.items() if count and state != "complete"]
     unfinished = f" ({', '.join(cut)}: see trials.csv)" if cut else ""
     lines = [
         f"\n{sum(counts.values()):,} trials{unfinished} in {result['seconds']:.0f} s.",
+        *result.get("fallbacks", ()),
         describe_winner(result),
         f"\n{metric:<34}{'cross-validation':>16}{'test':>9}",
     ]
@@ -28,10 +29,9 @@ def summarise(result: Mapping[str, Any], folder: Path, source: str | None) -> st
         "trivial predictor": result["baselines"]["trivial"],
     }
     for name, row in rows.items():
-        test = (row["test"] or {}).get(metric)
-        lines.append(
-            f"  {name:<32}{row['cv_score']:>16.4f}{'-' if test is None else f'{test:.4f}':>9}"
-        )
+        scores = row["cv_score"], (row["test"] or {}).get(metric)
+        cv, test = ("-" if score is None else f"{score:.4f}" for score in scores)
+        lines.append(f"  {name:<32}{cv:>16}{test:>9}")
     if result["test_evaluations"] > 1:
         lines.append(f"The test rows have now been scored {result['test_evaluations']} times.")
     inside = folder.is_relative_to(Path.cwd())

@@ -3,10 +3,12 @@
 import atexit
 import gc
 import os
-from collections.abc import Iterator
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-__all__ = ["collect_less_garbage", "environment"]
+__all__ = ["collect_less_garbage", "environment", "on_signals"]
 
 
 def collect_less_garbage() -> None:
@@ -28,3 +30,15 @@ def environment(**variables: str) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+
+
+@contextmanager
+def on_signals(numbers: Iterable[int], handler: Callable[[int], object]) -> Iterator[None]:
+    """Handle signals inside the block. Only the main thread can, so elsewhere nothing changes."""
+    numbers = numbers if threading.current_thread() is threading.main_thread() else ()
+    before = {each: signal.signal(each, lambda number, _: handler(number)) for each in numbers}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)

@@ -1,6 +1,8 @@
 """The metric that a search optimises."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -23,6 +25,8 @@ class Metric:
 
     name: str
     own: Callable[..., float] | None = None
+    #: Whether an error in ``own`` gives NaN.
+    lenient: bool = False
 
     @classmethod
     def of(cls, metric: str | Callable[..., float], modules: Path | None = None) -> Self:
@@ -45,9 +49,16 @@ class Metric:
         """Return this metric."""
         if self.own is None:
             return metrics.score(self.name, Y, predicted, proba)
-        if hasattr(self.own, "get_metadata_routing"):  # What `make_scorer` returns.
-            return float(self.own(_Answers(predicted, proba), Y, Y))
-        return float(self.own(Y, predicted))
+        is_scorer = hasattr(self.own, "get_metadata_routing")  # What `make_scorer` returns.
+        with suppress(*([Exception] if self.lenient else [])):
+            arguments = (_Answers(predicted, proba), Y, Y) if is_scorer else (Y, predicted)
+            if math.isfinite(value := float(self.own(*arguments))):
+                return value
+        return math.nan
+
+    def merit(self, scores: Any) -> Array:
+        """Return scores such that greater is better, and NaN is worst."""
+        return np.where(np.isnan(scores), -np.inf, self.sign * np.asarray(scores))
 
     def score_all(self, Y: Array, predicted: Array, proba: Array) -> dict[str, float]:
         """Return every built-in metric, and this one."""
@@ -70,10 +81,12 @@ class Metric:
         taus = np.append(np.unique(shares[shares > 0]), 2.0)
         [scores] = self.sweep(proba, proba, Y, np.zeros(1), taus)
         sets, own = label_sets(Y)
-        candidates = on_at(shares, taus[scores.argmax()]), sets[np.bincount(own).argmax()]
-        return max(
-            candidates, key=lambda c: self.score(Y, np.broadcast_to(c, Y.shape), proba)
-        ), shares
+        candidates = (
+            on_at(shares, taus[self.merit(scores).argmax()]),
+            sets[np.bincount(own).argmax()],
+        )
+        own_scores = [self.score(Y, np.broadcast_to(each, Y.shape), proba) for each in candidates]
+        return candidates[self.merit(own_scores).argmax()], shares
 
 
 class _Answers(MultiLabelClassifier):

@@ -12,7 +12,7 @@ from typing import Any
 
 from mlhl.errors import InputError
 
-__all__ = ["import_name", "location", "own_modules", "resolve"]
+__all__ = ["import_name", "location", "own_modules", "resolve", "top_modules"]
 
 _NEVER_SENT = ("__main__", "mlhl", "search")
 
@@ -40,13 +40,21 @@ def import_name(thing: Any) -> str:
     return f"{thing.__module__}.{thing.__qualname__}"
 
 
-def own_modules(estimators: Iterable[Any]) -> list[ModuleType]:
-    """Return the top-level modules that the estimators need and that are not installed.
+def top_modules(things: Iterable[Any]) -> set[str]:
+    """Return the top-level modules that define some estimators or functions, and their parts."""
+    parts = []
+    for each in things:
+        inner = each.get_params() if hasattr(each, "get_params") else getattr(each, "__dict__", {})
+        parts += [each, *inner.values()]
+    return {(getattr(part, "__module__", None) or "").partition(".")[0] for part in parts}
+
+
+def own_modules(names: Iterable[str]) -> list[ModuleType]:
+    """Return those of these top-level modules, and of their imports, that are not installed.
 
     Workers lack them, and so does whoever loads the exported model.
     """
-    parts = [part for each in estimators for part in (each, *each.get_params().values())]
-    waiting = [getattr(part, "__module__", None) or "" for part in parts]
+    waiting = sorted(names)
     found: dict[str, ModuleType] = {}
     while waiting:
         name = waiting.pop().partition(".")[0]

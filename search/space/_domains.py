@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, TypeAlias
 
@@ -25,7 +25,9 @@ class Choice:
 
     def nearest(self, value: Any) -> Any:
         """Return ``value`` if it is allowed, and otherwise the first choice."""
-        return self.values[self.values.index(value) if value in self else 0]
+        equal = [each for each in self.values if each == value] or [self.values[0]]
+        # 1 equals 1.0 and True, yet a parameter such as max_features tells them apart.
+        return next((each for each in equal if type(each) is type(value)), equal[0])
 
     def spec(self) -> Any:
         """Return the domain as a config writes it."""
@@ -47,11 +49,15 @@ class Range:
         return isinstance(self.low, int) and isinstance(self.high, int)
 
     @property
-    def values(self) -> tuple[float, ...]:
+    def values(self) -> Sequence[float]:
         """Every value, or none if the range is continuous."""
-        step = self.step or (1 if self.integer else 0)
-        count = math.floor((self.high - self.low) / step + 1e-9) + 1 if step else 0
-        return tuple(round(self.low + i * step, 12) for i in range(count))
+        if self.integer:
+            return range(int(self.low), int(self.high) + 1, int(self.step or 1))
+        if not self.step:
+            return ()
+        count = math.floor((self.high - self.low) / self.step + 1e-8) + 1
+        digits = max(12, 9 - math.floor(math.log10(self.step)))  # 3 × 0.1 is 0.3.
+        return [round(self.low + i * self.step, digits) for i in range(count)]
 
     def __contains__(self, value: Any) -> bool:
         return is_number(value) and self.nearest(value) == value
@@ -98,7 +104,8 @@ def parse_domain(spec: Any, where: str, *, real: bool = False) -> Domain:
     if any(isinstance(value, float) for value in (low, high, step)):
         low, high = float(low), float(high)
     if step:
-        high = Range(low, high, step=step).values[-1]
+        steps = Range(low, high, step=step).values
+        low, high = steps[0], steps[-1]
     return Choice((low,)) if low == high else Range(low, high, log, step)
 
 

@@ -5,6 +5,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sklearn.base import clone
+
 from mlhl.errors import InputError, check_keys
 from mlhl.lowlevel import LOW_LEVELS, STRATEGIES, estimator_spec
 from mlhl.params import OWN_PREFIX
@@ -62,9 +64,21 @@ def _estimator(estimator: Any, given: dict[str, Any], where: str) -> NamedModel:
             f"{where}: {estimator!r} is not a scikit-learn estimator with predict_proba. "
             "CalibratedClassifierCV adds one."
         )
-    check_keys(given, ("strategy", "scaling", *estimator.get_params()), where)
+    known = ("strategy", "scaling", *estimator.get_params())
+    check_keys(
+        [key for key in given if key not in known and not _takes(estimator, key)], known, where
+    )
     check_keys([strategy := given.pop("strategy", "br")], STRATEGIES, f"{where}.strategy")
     spec = estimator_spec(estimator, strategy, [name for name in given if name != "scaling"])
     return NamedModel(
         spec, {name if name == "scaling" else OWN_PREFIX + name: x for name, x in given.items()}
     )
+
+
+def _takes(estimator: Any, name: str) -> bool:
+    """LightGBM and others take parameters that ``get_params`` does not list until they are set."""
+    try:
+        clone(estimator).set_params(**{name: None})
+    except (AttributeError, TypeError, ValueError):
+        return False
+    return True

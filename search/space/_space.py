@@ -100,6 +100,10 @@ class Space:
         """Return the allowed cheap settings that are nearest to ``preferred``."""
         return _nearest(self.cheap, {**self.cheap_defaults, **preferred})
 
+    def seconds(self, params: Params) -> float | None:
+        """Estimate the time of one fit, if its model states a cost."""
+        return self.specs[params["low_level"]].seconds(self.shape, params)
+
     def is_too_large(self, params: Params) -> bool:
         """Tell whether the model would refuse the final fit."""
         return self.specs[params["low_level"]].is_too_large(self.shape, params)

@@ -4,6 +4,7 @@ import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from typing import Any
 
 import optuna
@@ -22,12 +23,18 @@ def distribution(domain: Domain) -> dist.BaseDistribution:
         return dist.IntDistribution(
             int(domain.low), int(domain.high), domain.log, int(domain.step or 1)
         )
-    return dist.FloatDistribution(domain.low, domain.high, domain.log, domain.step)
+    # Optuna counts steps in decimals, where thirds do not add up. `decode` rounds to them anyway.
+    low, high, step = (Decimal(str(x)) for x in (domain.low, domain.high, domain.step or 1))
+    stepped = domain.step and not (high - low) % step
+    return dist.FloatDistribution(
+        domain.low, domain.high, domain.log, domain.step if stepped else None
+    )
 
 
 def encode(domain: Domain, value: Any) -> Any:
-    """Return a value as a scalar, which Optuna's choices must be."""
-    return json.dumps(value) if isinstance(value, list | dict) else value
+    """Return a value as a scalar that equals no other choice, as Optuna's choices must."""
+    has_twin = isinstance(domain, Choice) and domain.values.count(value) > 1
+    return json.dumps(value) if has_twin or isinstance(value, list | dict) else value
 
 
 def decode(domain: Domain, value: Any) -> Any:

@@ -3,7 +3,6 @@
 import functools
 import os
 import re
-import tempfile
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from search.record.scratch import scratch_folder
 from search.settings.credentials import redact
 
 #: Without these MLflow calls outside addresses. A value that the user has set stays.
@@ -72,7 +72,7 @@ def _make_store(file: Path) -> None:
         return
     with FileLock(f"{file}.lock"):
         if not file.exists():
-            with tempfile.TemporaryDirectory(prefix=f".{file.name}-", dir=file.parent) as scratch:
+            with scratch_folder(file.parent) as scratch:
                 new = Path(scratch, file.name)
                 mlflow_module().MlflowClient(f"{SQLITE}{new}").search_experiments()
                 new.replace(file)

@@ -84,9 +84,9 @@ class Mirror:
         settings, store = self._settings, client()
         data, identity = settings["data"], settings["identity"]
         experiment = experiment_id(settings["experiment"])
-        run_id = _find(experiment, {"mlhl.search": settings["id"]})
+        run_id = self._own_run(experiment)
         if run_id is None:
-            tags = {"mlhl.search": settings["id"]}
+            tags = {"mlhl.search": settings["id"], "mlhl.folder": str(self._folder.path)}
             parts = (settings["name"], data["name"], settings["metric"], f"seed {identity['seed']}")
             name = ", ".join(dict.fromkeys(parts))
             run_id = store.create_run(experiment, run_name=name, tags=tags).info.run_id
@@ -104,6 +104,13 @@ class Mirror:
         log_values(run_id, params={k: v for k, v in params.items() if k not in logged}, tags=tags)
         self._experiment = experiment
 
+    def _own_run(self, experiment: str) -> str | None:
+        """Return the search's run, unless that belongs to a folder of which this is a copy."""
+        runs = _find(experiment, {"mlhl.search": self._settings["id"]})
+        runs.sort(key=lambda run: run.info.run_id != self._state.get("run_id"))
+        own = (run for run in runs if not self._folder.is_copy_of(run.data.tags.get("mlhl.folder")))
+        return next((str(run.info.run_id) for run in own), None)
+
     def _log(self, trials: list[Trial]) -> None:
         runs = [self._as_run(trial) for trial in trials]
         if self._in_bulk():
@@ -116,10 +123,10 @@ class Mirror:
         """Write a run, or complete it if an earlier attempt left it in the store."""
         store = client()
         identity = {name: run.tags[name] for name in (_PARENT, "mlhl.trial")}
-        run_id = _find(self._experiment, identity) if self._unsure else None
-        if run_id is None:
+        if not (found := _find(self._experiment, identity) if self._unsure else []):
             self._unsure = False
-            run_id = store.create_run(self._experiment, run.start, run.tags, run.name).info.run_id
+            found = [store.create_run(self._experiment, run.start, run.tags, run.name)]
+        run_id = found[0].info.run_id
         log_values(run_id, params=run.params, metrics=run.metrics, timestamp=run.end)
         store.set_terminated(run_id, run.status, run.end)
 
@@ -167,10 +174,9 @@ def _blanks(space: dict[str, Any]) -> dict[str, str]:
     return blanks
 
 
-def _find(experiment: str, tags: dict[str, str]) -> str | None:
+def _find(experiment: str, tags: dict[str, str]) -> list[Any]:
     query = " and ".join(f"tags.`{name}` = '{value}'" for name, value in tags.items())
-    runs = client().search_runs([experiment], query, max_results=1)
-    return str(runs[0].info.run_id) if runs else None
+    return list(client().search_runs([experiment], query))
 
 
 class _Search:

@@ -1,7 +1,6 @@
 """Write a model in MLflow's format."""
 
 import shutil
-import tempfile
 from collections.abc import Iterable, Sequence
 from importlib import metadata
 from pathlib import Path
@@ -15,6 +14,7 @@ import mlhl
 from mlhl.data import Schema, conform, take_rows
 from mlhl.export import Model, save_model
 from mlhl.typing import Table
+from search.record.scratch import scratch_folder
 from search.tracking import mlflow_module
 
 __all__ = ["write_mlflow_model"]
@@ -42,7 +42,12 @@ EXAMPLE_ROWS = 3
 
 
 def write_mlflow_model(
-    model: Model, path: Path, *, example: Table, code_paths: Sequence[Path | str] = ()
+    model: Model,
+    path: Path,
+    *,
+    example: Table,
+    code_paths: Sequence[Path | str] = (),
+    packages: Sequence[str] = (),
 ) -> None:
     """Write ``model`` as an MLflow model into the new or empty folder ``path``.
 
@@ -55,28 +60,30 @@ def write_mlflow_model(
     code_paths : list of paths, default=()
         The files or packages that define the user's own classes. They are copied into the folder,
         as ``mlhl`` always is.
+    packages : list of str, default=()
+        Installed packages to pin, besides those of ``mlhl`` and of the types in the model.
     """
     mlflow = mlflow_module()
-    with tempfile.TemporaryDirectory() as staging:
+    with scratch_folder() as staging:
         foreign = save_model(model, staging)
         mlflow.pyfunc.save_model(
             str(path),
             loader_module="mlhl.export",
             code_paths=[*mlhl.__path__, *map(str, code_paths)],
-            pip_requirements=_requirements(foreign),
+            pip_requirements=_requirements(foreign, packages),
             signature=_signature(model.schema),
             input_example=_input_example(example, model.schema),
             # Or MLflow would copy in the lock file of whatever uv project the working folder holds.
-            uv_project_path=staging,
+            uv_project_path=str(staging),
         )
-        for file in sorted(Path(staging).iterdir()):
+        for file in sorted(staging.iterdir()):
             shutil.move(file, path)
 
 
-def _requirements(foreign_types: Iterable[str]) -> list[str]:
+def _requirements(foreign_types: Iterable[str], needed: Iterable[str]) -> list[str]:
     """Pin what ``mlhl`` imports, and the installed packages that the other types come from."""
     declared = map(Requirement, metadata.requires("mlhl") or ())
-    names = {each.name for each in declared if each.marker is None} - SEARCH_ONLY
+    names = {each.name for each in declared if each.marker is None} - SEARCH_ONLY | set(needed)
     if packages := {name.partition(".")[0] for name in foreign_types}:
         providers = metadata.packages_distributions()
         names.update(name for package in packages for name in providers.get(package, ()))

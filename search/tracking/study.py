@@ -21,7 +21,10 @@ from search.space.optuna_domains import distribution, encode, quiet
 __all__ = ["StoredStudy"]
 
 _IMPORTANCE_TRIALS = 500
-_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+_STATES = {
+    "complete": TrialState.COMPLETE,
+    "pruned": TrialState.PRUNED,
+}
 
 
 class StoredStudy:
@@ -97,7 +100,7 @@ class StoredStudy:
                 key = f"{model}.{name}" if name in own else name
                 values[key], distributions[key] = encode(domain, value), distribution(domain)
         frozen = optuna.create_trial(
-            state=_STATES[trial.state],
+            state=_STATES.get(trial.state, TrialState.FAIL),
             value=trial.score,
             params=values,
             distributions=distributions,

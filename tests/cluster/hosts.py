@@ -10,15 +10,17 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+#: In every host's private memory, so it goes when the host does.
+import platformdirs
 import psutil
 
 import mlhl
 
-#: In every host's private memory, so it goes when the host does.
 HOME = "/dev/shm/home"
 ENVIRONMENT = {
     "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
     "HOME": HOME,
+    "NUMBA_CACHE_DIR": platformdirs.user_cache_dir("mlhl"),  # Or each host would compile anew.
     "TMPDIR": "/dev/shm/tmp",
     "OMP_NUM_THREADS": "1",
 }

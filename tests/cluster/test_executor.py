@@ -1,4 +1,5 @@
 import time
+import weakref
 
 import numpy as np
 import pytest
@@ -115,10 +116,32 @@ def test_release_cancels_only_what_no_other_job_needs(executor):
     assert executor.compute([dropped]) == [3]
 
 
-def test_a_job_that_is_given_up_ends_with_that_error(executor):
+def test_a_job_that_is_given_up_ends_with_that_error(executor, monkeypatch):
+    monkeypatch.setattr("search.execute.executor.WORKER_START_SECONDS", 0)
     job = executor.submit([Stage(step, name="slow")])
-    executor.fail(job, StageError("too slow"))
+    executor.stop_overdue([job], limit=-1)
     executor.advance(1)
-    with pytest.raises(StageError, match="too slow"):
+    with pytest.raises(StageError, match="Timeout"):
         executor.results(job)
     assert calls == []
+
+
+def test_a_hung_stage_is_stopped_for_a_job_that_did_not_ask_for_it_first(monkeypatch):
+    class Hanging(LocalBackend):
+        def wait(self, tasks, timeout):
+            return []
+
+    monkeypatch.setattr("search.execute.executor.WORKER_START_SECONDS", 0)
+    executor = Executor(Hanging())
+    first, second = (executor.submit([Stage(dict)]) for _ in range(2))
+    executor.release(first)
+    executor.wait([second], limit=0.01)
+    assert str(second.error).startswith("Timeout")
+
+
+def test_a_constant_is_dropped_when_its_scope_ends():
+    executor, rows = Executor(LocalBackend()), np.zeros(3)
+    with executor.scope():
+        assert executor.compute([Stage(len, executor.constant("rows", rows))]) == [3]
+    rows = weakref.ref(rows)
+    assert rows() is None

@@ -1,5 +1,7 @@
+import gc
 import json
 import shutil
+import weakref
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +10,7 @@ import yaml
 from sklearn.datasets import make_multilabel_classification
 
 from search.cli import main
+from search.execute.backend import LocalBackend
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 STUDY = {
@@ -133,3 +136,20 @@ def test_shipped_study_runs(data_dir):
     Path("small.yaml").write_text(yaml.safe_dump(settings | {"datasets": ["flags"], "seeds": [0]}))
     assert compare("small.yaml", "--workers", 0, "--out", "out") == 0
     assert set(read("out/comparison.json")["f1_weighted"]["mean_ranks"]) == set(settings["methods"])
+
+
+def test_an_untracked_study_writes_to_no_store_and_lets_go_of_its_data(tmp_path, monkeypatch):
+    shared, alive, put = [], [], LocalBackend.put
+
+    def counting(backend, value):
+        gc.collect()
+        alive.append(sum(labels() is not None for labels in shared))
+        shared.append(weakref.ref(value[1]))
+        return put(backend, value)
+
+    monkeypatch.setattr(LocalBackend, "put", counting)
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    assert compare(write_study(tmp_path), "--out", "out") == 0
+    assert len(alive) == 18  # Each of 6 searches shares its rows, and those of two final fits.
+    assert alive[-3:] == alive[3:6]
+    assert list(tmp_path.glob("ml*")) == []

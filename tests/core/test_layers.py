@@ -31,7 +31,13 @@ ONLY_IN = {
     "search.finish": ("search.finish", "search.run", "search.export"),
     # These two hold the test rows.
     "search.evaluate.rows": ("search.evaluate.setup", "search.finish"),
-    "search.evaluate.setup": ("search.finish", "search.run", "search.export", "search.estimator"),
+    "search.evaluate.setup": (
+        "search.evaluate.manifest",
+        "search.finish",
+        "search.run",
+        "search.export",
+        "search.estimator",
+    ),
 }
 
 

@@ -141,7 +141,7 @@ def test_a_trial_of_the_users_class_needs_trust_and_its_own_folder(
     export = ["export", trial.info.run_id, "--to", tmp_path / "trial"]
     with pytest.raises(InputError, match="does not hold the search"):
         command(*export, "--from", found)
-    with pytest.raises(InputError, match=r"Refitting.*my_models\.Shares.*--trust"):
+    with pytest.raises(InputError, match=r"imports and runs my_models\.Shares.*--trust"):
         command(*export)
     command(*export, "--trust")
     assert (tmp_path / "trial" / "code" / "my_models.py").is_file()

@@ -114,9 +114,7 @@ def test_a_blend_wins_where_models_know_different_things(tmp_path):
 
 
 def test_a_blends_score_equals_that_of_fits_from_scratch(tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "search.finish.winner._score_of_choosing", lambda scores, sign: -len(scores)
-    )
+    monkeypatch.setattr("search.finish.winner._score_of_choosing", lambda scores: -len(scores))
     result = search(tmp_path, dataset(), holdout=0, space=QUICK | {"graph": "knn"}).result
     assert result["best_params"]["low_level"] == "blend"
     folds = np.load(tmp_path / "predictions" / "folds.npy")

@@ -50,7 +50,10 @@ def test_a_search_of_format_1_goes_on_reading_its_columns_as_it_did(killed, tmp_
     for trials in ("9", "10"):
         arguments = ["--resume", "--out", str(folder.path), "--trials", trials]
         assert main(["search", str(STORED / "orders.csv"), *arguments]) == 0
-    assert (folder.trials()[:8], len(folder.trials())) == (before, 10)
+    assert folder.trials()[:8] == before
+    # Its categories are encoded in another way now, so the old scores would mislead.
+    counts = read_json(folder.result)["trials"]
+    assert (counts["stale"], counts["complete"]) == (8, 10)
     assert load_model(folder.path).schema == schema
 
     changed = tmp_path / "orders.csv"

@@ -1,0 +1,204 @@
+"""End a search with a model: the winner's or, if that fails, the next best."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from sklearn.pipeline import Pipeline
+
+from mlhl.data import take_rows
+from mlhl.errors import InputError, is_full_disk
+from mlhl.lowlevel import LOW_LEVELS
+from search.evaluate.rows import Rows
+from search.evaluate.setup import Setup
+from search.evaluate.workbench import Workbench
+from search.finish.refit import RefitError, refit
+from search.finish.results import judge, predict_test, publish
+from search.finish.saving import why_unsavable, write_model
+from search.finish.winner import Winner, best_blend, single
+from search.record.folder import write_json
+from search.record.history import Fit, History
+from search.record.trial import Trial
+from search.report import describe_low_level
+from search.settings.credentials import redact
+from search.tracking import mlflow_module
+
+__all__ = ["Conclusion"]
+
+#: A model whose final fits have failed so often gives way to the other models.
+_FAILURES_PER_MODEL = 3
+_MOST_NOTES = 5
+
+Struck = Callable[[Trial], bool]
+
+
+class _Unusable(Exception):
+    """A candidate gave no model. ``struck`` tells the trials that would fare no better."""
+
+    def __init__(self, message: str, struck: Struck | None, *, in_fit: bool = False) -> None:
+        super().__init__(redact(message).partition("\n")[0].rstrip(".") + ".")
+        self.struck, self.in_fit = struck, in_fit
+
+
+class Conclusion:
+    """Chooses, refits, tests and publishes.
+
+    Parameters
+    ----------
+    setup : Setup
+    bench : Workbench
+    history : History
+    limit : float
+        The seconds after which a part of the final fit is stopped.
+    clock : callable
+        Gives the seconds that the search has taken.
+    importance : dict or None
+        Each parameter's, for the report. With None, only ``result.json`` is written.
+    """
+
+    def __init__(
+        self,
+        setup: Setup,
+        bench: Workbench,
+        history: History,
+        *,
+        limit: float,
+        clock: Callable[[], float],
+        importance: dict[str, float] | None,
+    ) -> None:
+        self._setup, self._bench, self._history = setup, bench, history
+        self._limit, self._clock, self._importance = limit, clock, importance
+        self._files = importance is not None
+        self._failures: list[_Unusable] = []
+
+    def run(self, pool: list[Fit]) -> Pipeline:
+        """Return the model, after writing its result. ``pool`` holds the fits to blend."""
+        for row_sets in self._row_sets():
+            for failure in self._failures:
+                if failure.in_fit:  # With fewer rows it may work.
+                    failure.struck = lambda trial: False
+            while ranked := self._candidates():
+                left = {trial.fit for trial in ranked}
+                blends = self._setup.config.ensemble and all(f.struck for f in self._failures)
+                members = [fit for fit in pool if blends and fit.key in left]
+                try:
+                    return self._deliver(self._choose(ranked, members), row_sets)
+                except _Unusable as failure:
+                    self._failures.append(failure)
+        raise InputError(
+            f"No trial gave a model. {self._failures[0]}\nThe trials are stored, and --resume "
+            "tries again."
+        )
+
+    def _row_sets(self) -> Iterator[list[Rows]]:
+        """Yield the rows of the tested model and of the exported one, then ever fewer."""
+        problem, (X, Y) = self._setup.problem, self._setup.problem.train
+        if problem.holds_out:
+            yield [(X, Y), (problem.data.X, problem.data.Y)]
+        yield [(X, Y)]
+        rows = max((train for train, _ in problem.splits.pairs), key=len)
+        yield [(take_rows(X, rows), Y[rows])]
+
+    def _candidates(self) -> list[Trial]:
+        ranked, failed = self._history.ranked(), Counter[str]()
+        for failure in self._failures:
+            if struck := failure.struck:
+                failed.update({trial.params["low_level"] for trial in filter(struck, ranked)})
+                ranked = [trial for trial in ranked if not struck(trial)]
+        return [t for t in ranked if failed[t.params["low_level"]] < _FAILURES_PER_MODEL] or ranked
+
+    def _choose(self, ranked: list[Trial], pool: list[Fit]) -> Winner:
+        blend = best_blend(self._bench, ranked, pool)
+        with _blaming(ranked[0], "scored again"):
+            return blend or single(self._bench, ranked[0])
+
+    def _deliver(self, winner: Winner, row_sets: list[Rows]) -> Pipeline:
+        setup, bench, history = self._setup, self._bench, self._history
+        trial = None if winner.ensemble() else winner.members[0]
+        try:
+            load = mlflow_module if self._files else lambda: None
+            models = refit(bench, winner, row_sets, limit=self._limit, meanwhile=load)
+        except RefitError as error:
+            raise self._unfitted(error, winner) from error
+        with bench.folder.staging() as new:
+            if self._files:
+                self._check_own_members(winner, models[-1])
+                with _blaming(trial, "saved"):
+                    write_model(setup.task, setup.problem.data, winner, models[-1], new / "model")
+            with _blaming(trial, "used on the test rows"):
+                answers = predict_test(setup.problem, models[0])
+            verdict = judge(setup, bench, history, winner, answers)
+            fallbacks = self._fallbacks(len(row_sets[-1][1]))
+            verdict.result.update(fallbacks=fallbacks, run_id=None, seconds=self._clock())
+            write_json(new / "result.json", verdict.result)
+            if self._importance is not None:
+                high = models[-1]["hybrid"].high_level_
+                publish(
+                    new,
+                    setup.problem,
+                    bench,
+                    history,
+                    winner,
+                    verdict,
+                    importance=self._importance,
+                    graphs=high[-1].graphs_ if high else [],
+                )
+        return models[-1]
+
+    def _unfitted(self, error: RefitError, winner: Winner) -> _Unusable:
+        member, too_large = error.member, self._setup.space.is_too_large
+
+        def struck(trial: Trial) -> bool:
+            if member is None:
+                return bool(trial.params["graph"] == winner.params["graph"])
+            return trial.fit == member.fit or (too_large(member.params) and too_large(trial.params))
+
+        name = _name(member) if member else f"The {winner.params['graph']} graphs"
+        return _Unusable(f"{name} could not be refitted: {error}", struck, in_fit=True)
+
+    def _check_own_members(self, winner: Winner, model: Pipeline) -> None:
+        """Saving alone does not show that a user's estimator will load."""
+        low = model["hybrid"].low_level_
+        members = zip(winner.members, low.estimators_ if winner.ensemble() else [low], strict=True)
+        for trial, estimator in members:
+            if trial.params["low_level"] not in LOW_LEVELS:
+                rows = model["encode"].transform(take_rows(self._setup.task.X, slice(1)))
+                if cause := why_unsavable(estimator, rows):
+                    raise _Unusable(f"{_name(trial)} could not be saved: {cause}", _same_fit(trial))
+
+    def _fallbacks(self, n_rows: int) -> list[str]:
+        """Say how the model differs from the one that should have won."""
+        notes = list(dict.fromkeys(map(str, self._failures)))
+        if len(notes) > _MOST_NOTES:
+            notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES} more candidates failed."]
+        if n_rows < (n_all := len(self._setup.problem.data.Y)):
+            return [*notes, f"So the model is fitted on {n_rows:,} of the {n_all:,} rows."]
+        return [*notes, "So the model is the next best candidate."] if notes else []
+
+
+@contextmanager
+def _blaming(trial: Trial | None, doing: str) -> Iterator[None]:
+    """Take an error for the fault of a trial or, with None, of blending."""
+    try:
+        yield
+    except OSError:  # A full disk is the same for every candidate.
+        raise
+    except Exception as error:
+        if is_full_disk(error):
+            raise
+        message = f"could not be {doing}: {type(error).__name__}: {error}"
+        if trial is None:
+            raise _Unusable(f"The blend {message}", None) from error
+        same, plain = _same_fit(trial), trial.params["graph"] == "none"
+        raise _Unusable(
+            f"{_name(trial)} {message}",
+            lambda other: same(other) and (plain or other.params["graph"] != "none"),
+        ) from error
+
+
+def _same_fit(trial: Trial) -> Struck:
+    return lambda other: other.fit == trial.fit
+
+
+def _name(trial: Trial) -> str:
+    return f"Trial {trial.number}, {describe_low_level(trial.params)},"
