@@ -160,7 +160,7 @@ def _run_trials(
     if any(fit.outdated for fit in history.fits.values()):
         progress.note("The code has changed since these trials ran, so their fits are repeated.")
         if stale := recheck(bench, history, budget):
-            progress.note(f"{stale} fits no longer hold. Their trials are stale, and run again.")
+            progress.note(f"The scores of {stale:,} trials no longer hold, so those run again.")
 
     def on_progress() -> None:
         study.catch_up(history.trials)

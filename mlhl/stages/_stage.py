@@ -25,7 +25,11 @@ class Stage:
         self.inputs = inputs
         self.params = params
         name = f"{function.__module__}.{function.__qualname__}"
-        self.key: str = joblib.hash((name, [stage.key for stage in inputs], params))
+        call = name, [stage.key for stage in inputs], params
+        try:
+            self.key: str = joblib.hash(call)
+        except (pickle.PicklingError, AttributeError):  # A user's lambda or local class.
+            self.key = joblib.hash(cloudpickle.dumps(call))
 
     def __repr__(self) -> str:
         return f"Stage({self.function.__name__}, {self.key[:8]})"

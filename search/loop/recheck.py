@@ -17,7 +17,7 @@ _TOLERANCE = 1e-6
 
 
 def recheck(bench: Workbench, history: History, budget: Budget) -> int:
-    """Repeat the outdated fits, mark those that differ as stale, and return their number.
+    """Repeat the outdated fits, mark those that differ as stale, and count their trials.
 
     Each model's best fit goes first. Fits that half of the time left does not reach, and pruned
     ones, stand only if nothing differed. Failed ones are always stale: the change may be their fix.
@@ -55,8 +55,9 @@ def recheck(bench: Workbench, history: History, budget: Budget) -> int:
     for key in stale:
         bench.folder.remove_fit(key)
     bench.stored_fit.cache_clear()
+    counted = history.n_counted
     history.add("rechecked", stale=stale)
-    return len(stale)
+    return counted - history.n_counted
 
 
 def _repeats(bench: Workbench, job: Job, trial: Trial) -> bool:

@@ -2,10 +2,12 @@
 
 import ast
 import pkgutil
+import re
 import site
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
+from importlib import metadata
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -75,7 +77,12 @@ def location(module: ModuleType | None) -> str:
 def _is_own(name: str) -> bool:
     place = location(sys.modules.get(name))
     libraries = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
-    return bool(place) and not place.startswith(libraries) and name not in _NEVER_SENT
+    if not place or place.startswith(libraries) or name in _NEVER_SENT:
+        return False
+    # `pip install --target` and some package managers install elsewhere.
+    installed = metadata.distributions(path=[str(Path(place).parent)])
+    records = (each.read_text("RECORD") or "" for each in installed)
+    return not any(re.search(rf"^{re.escape(name)}[/.]", record, re.M) for record in records)
 
 
 def _imports(file: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cloudpickle
 from sklearn.base import clone
 
 from mlhl.errors import InputError, check_keys
@@ -64,6 +65,10 @@ def _estimator(estimator: Any, given: dict[str, Any], where: str) -> NamedModel:
             f"{where}: {estimator!r} is not a scikit-learn estimator with predict_proba. "
             "CalibratedClassifierCV adds one."
         )
+    try:
+        cloudpickle.dumps(estimator)
+    except Exception as error:
+        raise InputError(f"{where}: the estimator must be picklable, but {error}") from error
     known = ("strategy", "scaling", *estimator.get_params())
     check_keys(
         [key for key in given if key not in known and not _takes(estimator, key)], known, where

@@ -1,6 +1,8 @@
 """`MultiLabelSearchCV` among scikit-learn's tools."""
 
+import importlib
 import signal
+import threading
 from contextlib import suppress
 
 import numpy as np
@@ -12,7 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.datasets import make_multilabel_classification
 from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from mlhl import HybridClassifier, MLkNN
 from mlhl.data import Schema, Splits
@@ -22,6 +24,7 @@ from mlhl.metrics import score
 from mlhl.recipes import Recipes
 from search import MultiLabelSearchCV
 from search.record.folder import Folder
+from search.settings.plugins import own_modules
 
 X, Y = make_multilabel_classification(120, n_features=10, n_classes=3, length=60, random_state=0)
 GROUPS = np.arange(120) // 10
@@ -208,3 +211,22 @@ def test_steps_that_are_not_round(step, count):
     drawn = set(search.cv_results_["param_lam"])
     assert len(drawn) > 1
     assert drawn <= {round(i * step, 12) for i in range(count)}
+
+
+def test_an_estimator_with_a_lambda_is_searched_unless_it_must_be_saved(tmp_path):
+    own = make_pipeline(FunctionTransformer(lambda X: X[:, :5]), MLkNN())
+    assert found(mine(estimator=own), n_trials=2).fit(X, Y).result_["trials"]["complete"] == 2
+    with pytest.raises(InputError, match=r"mine cannot be saved and loaded .*lambda"):
+        found(mine(estimator=own), out=tmp_path).fit(X, Y)
+    with pytest.raises(InputError, match="must be picklable"):
+        found(mine(estimator=Mine(lock=threading.Lock()))).fit(X, Y)
+
+
+def test_a_library_outside_site_packages_is_not_taken_for_the_users_module(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    for name in ("a_library", "a_script"):
+        (tmp_path / f"{name}.py").touch()
+        importlib.import_module(name)
+    (tmp_path / "a_library-1.dist-info").mkdir()
+    (tmp_path / "a_library-1.dist-info" / "RECORD").write_text("a_library.py,,\n")
+    assert [each.__name__ for each in own_modules(["a_library", "a_script"])] == ["a_script"]
