@@ -35,6 +35,9 @@ class Suggest:
     def __init__(self, space):
         self.space = space
 
+    def __getstate__(self):
+        return {}  # Tune pickles its searcher for a restore that never comes.
+
     def __call__(self, trial):
         model = trial.suggest_categorical("low_level", list(self.space.models))
         fit = {n: self.one(trial, f"{model}.{n}", d) for n, d in self.space.models[model].items()}
