@@ -49,8 +49,8 @@ def measure(budget, kept):
     result, trials = read_json(kept / name / "result.json"), pd.read_csv(kept / name / "trials.csv")
     graphs = ((trials.state == "complete") & (trials.param_graph != "none")).sum()
     problem = Problem.load(SearchConfig(data=source))
-    predicted = BinaryRelevance(LogisticRegression()).fit(*problem.train).predict(problem.test[0])
-    baseline = score("f1_weighted", problem.test[1], predicted, predicted)
+    predicted = BinaryRelevance(LogisticRegression()).fit(*problem.train).predict(problem.test.X)
+    baseline = score("f1_weighted", problem.test.Y, predicted, predicted)
     costs = f"{seconds} s", f"{took:.0f} s", f"{peak / 2**30:.1f} GiB"
     counts = map(str, (len(trials), graphs, result["trials"]["failed"]))
     return name, *costs, *counts, f"{result['test']['f1_weighted']:.3f}", f"{baseline:.3f}"

@@ -1,10 +1,13 @@
 """Turn scores into probabilities, given scores of rows that the model was not fitted on."""
 
+from typing import Any
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit, softmax
 from sklearn.utils import gen_batches
 
+from mlhl.base import known_cells, label_shares
 from mlhl.typing import Array
 
 # Precision of the prior that ties a label's standardised weights to those of all labels.
@@ -15,35 +18,42 @@ _MAX_SCORES = 1_000_000
 _BATCH_SCORES = 100_000
 
 
-def fit_sigmoids(scores: Array, Y: Array) -> Array:
+def fit_sigmoids(scores: Array, Y: Array, *, monotone: bool = False) -> Array:
     """Return ``(n_labels, 3)`` weights of a logistic model for each label.
 
     A label's inputs are its own score, the best score of the other labels (which tells when labels
     exclude each other) and one. Weights are shrunk towards their mean over labels, so a rare label
-    borrows its slope from the rest. A constant label gets an infinite intercept.
+    borrows its slope from the rest. A constant label gets an infinite intercept. With
+    ``monotone``, a probability rises with the label's own score and depends on nothing else.
     """
     weights = np.zeros((Y.shape[1], 3))
-    weights[:, 2] = logit(Y.mean(axis=0))
+    weights[:, 2] = logit(label_shares(Y))
     varies = np.isfinite(weights[:, 2])
     if not varies.any():
         return weights
     inputs, T = _sigmoid_inputs(scores[:, varies]), Y.T[varies]
+    if monotone:
+        inputs[:, 1] = 0
     centre, spread = inputs.mean(axis=2), inputs.std(axis=2)
     spread[spread < 1e-9] = np.inf
     Z = (inputs - centre[..., None]) / spread[..., None]
     Z[:, 2] = 1
+    sizes: Any = T.shape[1]
+    if (known := known_cells(T)) is not None:
+        Z *= known[:, None]  # A row of zeros moves no weight.
+        sizes = known.sum(axis=1, keepdims=True)
 
     # Platt's targets keep the weights finite where the scores separate the classes.
-    positives = T.sum(axis=1, keepdims=True)
-    targets = np.where(T, (positives + 1) / (positives + 2), 1 / (T.shape[1] - positives + 2))
+    positives = (T == 1).sum(axis=1, keepdims=True)
+    targets = np.where(T == 1, (positives + 1) / (positives + 2), 1 / (sizes - positives + 2))
     prior = weights[varies]
     found = _newton(Z, targets, prior, np.array([0.25, 1.0, 1e-3]))
     if len(T) > 1:
-        prior[:, :2] = np.average(found[:, :2], axis=0, weights=np.sqrt(T.var(axis=1)))
+        prior[:, :2] = np.average(found[:, :2], axis=0, weights=np.sqrt(np.nanvar(T, axis=1)))
         found = _newton(Z, targets, prior, np.array([_SHRINKAGE, _SHRINKAGE, 1e-3]))
 
     # Leaving a row out moves its score away from its label, which on noise looks like a signal.
-    found = np.where(found[:, :1] > 0, found, weights[varies])
+    found = np.where(found[:, :1] > 0, found, weights[varies] + [1e-3 * monotone, 0, 0])
     weights[varies] = found / spread
     weights[varies, 2] = found[:, 2] - (weights[varies] * centre).sum(axis=1)
     return weights

@@ -14,28 +14,53 @@ __all__ = [
     "MetaClassifier",
     "MultiLabelClassifier",
     "check_labels",
+    "known_cells",
     "label_probabilities",
     "label_sets",
+    "label_shares",
 ]
 
 
-def check_labels(Y: Table) -> Array:
-    """Return ``Y`` as a dense ``(n_samples, n_labels)`` array of 0 and 1, or raise."""
+def check_labels(Y: Table, *, unknown: bool = False) -> Array:
+    """Return ``Y`` as a dense ``(n_samples, n_labels)`` array of 0 and 1, or raise.
+
+    With ``unknown`` a cell may be NaN. The result is then float32 if any is, and else int8.
+    """
     if Y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    Y = check_array(Y.toarray() if sparse.issparse(Y) else Y, ensure_2d=False, input_name="y")
+    Y = Y.toarray() if sparse.issparse(Y) else Y
+    Y = check_array(Y, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y")
     if Y.ndim != 2:
         raise ValueError(
             f"Y must be a label matrix of shape (n_samples, n_labels); got shape {Y.shape}. "
             "For a single label, pass Y.reshape(-1, 1)."
         )
-    other = (Y != 0) & (Y != 1)
+    other, known = (Y != 0) & (Y != 1), known_cells(Y)
+    if known is not None:
+        if not (unknown and known.any()):
+            cause = "no label is known" if unknown else "this model takes no unknown labels"
+            raise ValueError(f"Input y contains NaN, and {cause}.")
+        other &= known
     if other.any():
         row, column = np.argwhere(other)[0]
         raise ValueError(
             f"Y must hold only 0 and 1; got {Y[row, column]} in row {row}, column {column}."
         )
-    return np.ascontiguousarray(Y, dtype=np.int8)
+    return np.ascontiguousarray(Y, dtype=np.int8 if known is None else np.float32)
+
+
+def known_cells(Y: Array) -> Array | None:
+    """Return where a label matrix is not NaN, or None if that is everywhere."""
+    if Y.dtype.kind != "f":
+        return None
+    known = ~np.isnan(Y)
+    return None if known.all() else known
+
+
+def label_shares(Y: Array) -> Array:
+    """Return each label's share of the rows where it is known, or 0 if there is none."""
+    known = known_cells(Y)
+    return np.asarray((Y == 1).sum(axis=0) / (len(Y) if known is None else known.sum(0).clip(1)))
 
 
 def label_sets(Y: Array) -> tuple[Array, Array]:
@@ -66,9 +91,12 @@ def label_probabilities(estimator: Estimator, X: Table, n_labels: int | None = N
 class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
     """Base class of estimators that take a 0/1 label matrix and give a probability per label."""
 
+    #: Whether ``y`` may hold NaN for a label that is unknown, which then counts for nothing.
+    _takes_unknown = False
+
     def _learn_labels(self, X: Table, Y: Table) -> Array:
         """Validate ``Y``, set ``classes_`` and ``n_labels_``, and return the label matrix."""
-        labels = check_labels(Y)
+        labels = check_labels(Y, unknown=self._takes_unknown)
         check_consistent_length(X, labels)
         self.n_labels_ = labels.shape[1]
         # An array and not a list of arrays, which `cross_val_predict` could not use.
@@ -95,6 +123,8 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
 
 class MetaClassifier(MultiLabelClassifier):
     """Base class of estimators that hand ``X`` to other estimators, which check it."""
+
+    _takes_unknown = True
 
     def _check_fit(self, X: Table, Y: Table) -> tuple[Table, Array]:
         labels = self._learn_labels(X, Y)

@@ -24,6 +24,7 @@ def blend_weights(probas: Sequence[Array], Y: Array) -> Array:
     """Return the weights, non-negative and summing to 1, that give the least squared error."""
     errors = np.array(probas, dtype=np.float64).reshape(len(probas), -1)
     errors -= np.ravel(Y)
+    errors[:, np.isnan(np.ravel(Y))] = 0
     gram = errors @ errors.T
     gram += np.diag(_RIDGE * gram.diagonal() + 1e-9)
     # The minimum of w'Gw on the simplex is that of u'Gu / 2 - sum(u) over u >= 0, rescaled.

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from mlhl._out_of_fold import fit_copy, out_of_fold, with_constants
-from mlhl.base import MetaClassifier, label_probabilities
+from mlhl.base import MetaClassifier, label_probabilities, label_shares
 from mlhl.graphs import Explanation, HighLevelClassifier
 from mlhl.lowlevel import GaussianNaiveBayes
 from mlhl.rules import Rule
@@ -54,14 +54,16 @@ class HybridClassifier(MetaClassifier):
     tau : float from 0 to 1, default=0.5
     rule : mlhl.rules.Rule, default=None
         A learned decision in place of ``tau``. It is fitted on out-of-fold scores.
+    calibrator : mlhl.calibrators.LabelCalibrator or ClassCalibrator, default=None
+        Turns ``M`` into the probabilities of `predict_proba`, and is fitted likewise.
     cv : int, default=5
-        The number of folds that ``rule`` learns from.
+        The number of folds that those two learn from.
     random_state : int or None, default=0
         Seeds those folds.
 
     Attributes
     ----------
-    low_level_, high_level_, rule_ : estimator or None
+    low_level_, high_level_, rule_, calibrator_ : estimator or None
         The fitted parts.
     shares_ : ndarray of shape (n_labels,)
         The share of the training rows that carry each label.
@@ -80,6 +82,10 @@ class HybridClassifier(MetaClassifier):
     [[1, 2]]
     """
 
+    # Models of format 1 were stored without these.
+    calibrator: Estimator = None
+    calibrator_: Estimator = None
+
     def __init__(
         self,
         low_level: Estimator = None,
@@ -88,6 +94,7 @@ class HybridClassifier(MetaClassifier):
         lam: float = 0.3,
         tau: float = 0.5,
         rule: Rule | None = None,
+        calibrator: Estimator = None,
         cv: int = 5,
         random_state: int | None = 0,
     ) -> None:
@@ -96,6 +103,7 @@ class HybridClassifier(MetaClassifier):
         self.lam = lam
         self.tau = tau
         self.rule = rule
+        self.calibrator = calibrator
         self.cv = cv
         self.random_state = random_state
 
@@ -109,29 +117,45 @@ class HybridClassifier(MetaClassifier):
             raise TypeError(f"low_level must have predict_proba; {low!r} does not.")
         high = HighLevelClassifier() if self.high_level is None and self.lam else self.high_level
         X, Y = self._check_fit(X, y)
-        rule = None
-        if self.rule is not None:
-            plain = clone(self).set_params(rule=None)
-            rule = clone(self.rule).fit(out_of_fold(plain, X, Y, self.cv, self.random_state), Y)
+        rule = calibrator = None
+        if self.rule is not None or self.calibrator is not None:
+            plain = clone(self).set_params(rule=None, calibrator=None)
+            M = out_of_fold(plain, X, Y, self.cv, self.random_state)
+            rule, calibrator = (x and clone(x).fit(M, Y) for x in (self.rule, self.calibrator))
         fitted_high = None if high is None else fit_copy(high, X, Y)
-        return self.assemble(X, Y, fit_copy(low, X, Y), fitted_high, rule)
+        return self.assemble(X, Y, fit_copy(low, X, Y), fitted_high, rule, calibrator)
 
     def assemble(
-        self, X: Table, y: Table, low_level: Estimator, high_level: Estimator, rule: Rule | None
+        self,
+        X: Table,
+        y: Table,
+        low_level: Estimator,
+        high_level: Estimator,
+        rule: Rule | None,
+        calibrator: Estimator = None,
     ) -> Self:
         """Become fitted from parts that were fitted on ``X`` and ``y`` elsewhere."""
-        self.shares_ = self._check_fit(X, y)[1].mean(axis=0)
-        self.low_level_, self.high_level_, self.rule_ = low_level, high_level, rule
+        self.shares_ = label_shares(self._check_fit(X, y)[1])
+        self.low_level_, self.high_level_ = low_level, high_level
+        self.rule_, self.calibrator_ = rule, calibrator
         return self
 
-    def predict_proba(self, X: Table) -> Array:
-        """Return the hybrid score ``M``, of shape ``(n_samples, n_labels)``."""
+    def hybrid_score(self, X: Table) -> Array:
+        """Return ``M``, of shape ``(n_samples, n_labels)``."""
         C = self.low_level_proba(X)
         return self._mix(C, self._high().predict_proba(X)) if self.lam else C
 
+    def predict_proba(self, X: Table) -> Array:
+        """Return each label's calibrated probability or, with no ``calibrator``, its ``M``."""
+        return self.calibrate(self.hybrid_score(X))
+
     def predict(self, X: Table) -> Array:
         """Return 0 or 1 for each row and label."""
-        return self.decide(self.predict_proba(X))
+        return self.decide(self.hybrid_score(X))
+
+    def calibrate(self, M: Array) -> Array:
+        """Return what `predict_proba` gives for the scores ``M``."""
+        return M if self.calibrator_ is None else self.calibrator_.transform(M)
 
     def decide(self, M: Array) -> Array:
         """Return the labels that `predict` gives for the scores ``M``."""

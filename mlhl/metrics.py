@@ -2,12 +2,16 @@
 
 Values are fractions and equal scikit-learn's with ``zero_division=0``, with two exceptions:
 ``log_loss`` is the mean binary cross-entropy over all cells, and the macro ranking metrics skip
-labels with one class (they are NaN when no label is left).
+labels with one class (they are NaN when no label is left). A cell of ``Y`` that is NaN is
+unknown and counts for nothing, and so does a row or a label with no other cell.
 """
+
+from typing import Any
 
 import numpy as np
 
 from mlhl._compiled import compiled
+from mlhl.base import known_cells
 from mlhl.errors import check_choice
 from mlhl.typing import Array
 
@@ -16,6 +20,7 @@ __all__ = [
     "BY_ROW",
     "METRICS",
     "RANKING",
+    "counted_as",
     "from_counts",
     "greater_is_better",
     "score",
@@ -28,6 +33,8 @@ BY_ROW = ("subset_accuracy", "f1_samples", "jaccard_samples")
 #: Metrics of the probabilities, which no threshold changes.
 RANKING = ("roc_auc_macro", "average_precision_macro", "lrap", "log_loss")
 METRICS = BY_LABEL + BY_ROW + RANKING
+#: With one class a row, a row is right if all of its cells are.
+_OTHER_NAMES = {"accuracy": "subset_accuracy"}
 
 _CLIP = 1e-15
 
@@ -37,37 +44,58 @@ def greater_is_better(name: str) -> bool:
     return name != "log_loss"
 
 
-def score(name: str, Y: Array, predicted: Array, proba: Array) -> float:
-    """Return one metric. All three arrays have shape ``(n_samples, n_labels)``."""
-    check_choice("metric", name, METRICS)
-    return _score((name,), Y, predicted, proba)[name]
+def counted_as(name: str) -> str:
+    """Return the name in `METRICS` that ``name`` stands for, or else ``name``."""
+    return _OTHER_NAMES.get(name, name)
 
 
-def score_all(Y: Array, predicted: Array, proba: Array) -> dict[str, float]:
+def score(name: str, Y: Array, predicted: Array, proba: Array, *, occurring: bool = False) -> float:
+    """Return one metric. All three arrays have shape ``(n_samples, n_labels)``.
+
+    With ``occurring``, ``f1_macro`` leaves out the labels that no row of ``Y`` has.
+    """
+    check_choice("metric", name, (*METRICS, *_OTHER_NAMES))
+    name = counted_as(name)
+    return _score((name,), Y, predicted, proba, occurring)[name]
+
+
+def score_all(
+    Y: Array, predicted: Array, proba: Array, *, occurring: bool = False
+) -> dict[str, float]:
     """Return every metric by name."""
-    return _score(METRICS, Y, predicted, proba)
+    return _score(METRICS, Y, predicted, proba, occurring)
 
 
-def from_counts(name: str, hits: Array, predicted: Array, actual: Array, size: int) -> Array:
+def from_counts(
+    name: str, hits: Array, predicted: Array, actual: Array, size: Any, *, occurring: bool = False
+) -> Array:
     """Reduce counts over their last axis to a metric of `BY_LABEL` or `BY_ROW`.
 
-    The last axis runs over labels or rows, of ``size`` cells each. ``hits`` counts the true
-    positives, ``predicted`` the predicted positives and ``actual`` the positives.
+    The last axis runs over labels or rows, of ``size`` known cells: one number, or one for each.
+    ``hits`` counts the true positives, ``predicted`` the predicted positives and ``actual`` the
+    positives.
     """
+    counted = actual > 0 if occurring and name == "f1_macro" else np.asarray(size) > 0
+
+    def mean(values: Array) -> Array:
+        if counted.all():
+            return np.asarray(values.mean(-1))
+        return _ratio((values * counted).sum(-1), np.broadcast_to(counted, values.shape).sum(-1))
+
     both = predicted + actual
     match name:
         case "hamming_accuracy":
-            result = 1 - (both - 2 * hits).mean(-1) / size
+            result = 1 - _ratio((both - 2 * hits).mean(-1), np.atleast_1d(size).mean(-1))
         case "subset_accuracy":
-            result = (both == 2 * hits).mean(-1)
+            result = mean(both == 2 * hits)
         case "f1_micro":
             result = _ratio(2 * hits.sum(-1), both.sum(-1))
         case "f1_weighted":
             result = _ratio((_ratio(2 * hits, both) * actual).sum(-1), actual.sum(-1))
         case "f1_macro" | "f1_samples":
-            result = _ratio(2 * hits, both).mean(-1)
+            result = mean(_ratio(2 * hits, both))
         case "jaccard_samples":
-            result = _ratio(hits, both - hits).mean(-1)
+            result = mean(_ratio(hits, both - hits))
         case _:
             raise ValueError(f"name must be one of {BY_LABEL + BY_ROW}; got {name!r}.")
     return np.asarray(result)
@@ -78,26 +106,35 @@ def _ratio(top: Array, bottom: Array) -> Array:
     return np.asarray(top / np.where(bottom > 0, bottom, 1))
 
 
-def _score(names: tuple[str, ...], Y: Array, predicted: Array, proba: Array) -> dict[str, float]:
-    wanted = set(names)
-    truth = np.ascontiguousarray(Y, dtype=bool)
+def _score(
+    names: tuple[str, ...], Y: Array, predicted: Array, proba: Array, occurring: bool
+) -> dict[str, float]:
+    wanted, Y = set(names), np.asarray(Y)
+    truth, known = np.ascontiguousarray(Y == 1), known_cells(Y)
+    sizes = [truth.shape[axis] if known is None else known.sum(axis) for axis in range(Y.ndim)]
     scores: dict[str, Array] = {}
     for axis, group in enumerate((BY_LABEL, BY_ROW)):
         if asked := wanted.intersection(group):
             on = _like(truth, predicted, bool)
-            counts = (on & truth).sum(axis), on.sum(axis), truth.sum(axis)
-            scores |= {name: from_counts(name, *counts, truth.shape[axis]) for name in asked}
+            on = on if known is None else on & known
+            counts = (on & truth).sum(axis), on.sum(axis), truth.sum(axis), sizes[axis]
+            scores |= {name: from_counts(name, *counts, occurring=occurring) for name in asked}
     if wanted.intersection(RANKING):
         proba = _like(truth, proba, np.float64)
+        proba = proba if known is None else np.where(known, proba, -np.inf)  # These rank last.
     if wanted & {"roc_auc_macro", "average_precision_macro"}:
-        auc, precision = _rank(truth.T, proba.T)
+        auc, precision = _rank(truth.T, proba.T, sizes[0])
         ranked = ~np.isnan(auc)
         for name, values in (("roc_auc_macro", auc), ("average_precision_macro", precision)):
             scores[name] = values[ranked].mean() if ranked.any() else np.array(np.nan)
     if "lrap" in wanted:
-        scores["lrap"] = np.nan_to_num(_rank(truth, proba)[1], nan=1.0).mean()
+        scores["lrap"] = np.nan_to_num(_rank(truth, proba, sizes[1])[1], nan=1.0).mean(
+            where=sizes[1] > 0
+        )
     if "log_loss" in wanted:
-        scores["log_loss"] = -np.log(np.where(truth, proba, 1 - proba).clip(_CLIP)).mean()
+        scores["log_loss"] = -np.log(np.where(truth, proba, 1 - proba).clip(_CLIP)).mean(
+            where=True if known is None else known
+        )
     return {name: float(scores[name]) for name in names}
 
 
@@ -110,17 +147,18 @@ def _like(truth: Array, values: Array, dtype: type) -> Array:
     return np.ascontiguousarray(values, dtype=dtype)
 
 
-def _rank(truth: Array, proba: Array) -> tuple[Array, Array]:
-    """Return each row's ROC area and average precision; NaN where it has one class."""
+def _rank(truth: Array, proba: Array, sizes: Any) -> tuple[Array, Array]:
+    """Return each row's ROC area and average precision on its best ``sizes`` cells, or NaN."""
     order = np.ascontiguousarray(np.argsort(-proba, axis=1))
-    return _rank_sorted(np.array(truth, order="C"), np.array(proba, order="C"), order)  # type: ignore[no-any-return]
+    sizes = np.full(len(truth), sizes, dtype=np.int64)
+    return _rank_sorted(np.array(truth, order="C"), np.array(proba, order="C"), order, sizes)  # type: ignore[no-any-return]
 
 
 @compiled(nogil=True)
-def _rank_sorted(truth: Array, proba: Array, order: Array) -> tuple[Array, Array]:
-    n_rows, size = truth.shape
+def _rank_sorted(truth: Array, proba: Array, order: Array, sizes: Array) -> tuple[Array, Array]:
+    n_rows = len(truth)
     auc, precision = np.empty(n_rows), np.empty(n_rows)
-    for row in range(n_rows):
+    for row, size in enumerate(sizes):
         hits = hits_before = misses_before = 0
         area = summed = 0.0
         for place in range(size):

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 __all__ = [
     "GRAPH_PARAMS",
+    "ONE_CLASS",
     "OWN_PREFIX",
     "RULES",
     "WEIGHT_PREFIX",
@@ -23,6 +24,8 @@ WEIGHT_PREFIX = "weight_"
 #: Marks the parameters of a user's own estimator, whose names may clash with ours.
 OWN_PREFIX = "model__"
 RULES = ("tau", "label_thresholds", "label_set", "expected_f1")
+#: The only rule for a target with one class in each row.
+ONE_CLASS = "one_class"
 
 
 def fit_params(params: Mapping[str, Any]) -> Params:

@@ -12,7 +12,7 @@ from mlhl.graphs import HighLevelClassifier
 from mlhl.hybrid import HybridClassifier
 from mlhl.lowlevel import LOW_LEVELS
 from mlhl.params import fit_params, weights
-from mlhl.rules import ExpectedF1, LabelThresholds, LikeliestLabelSet, Rule
+from mlhl.rules import ExpectedF1, LabelThresholds, LikeliestClass, LikeliestLabelSet, Rule
 from mlhl.spec import ModelSpec
 from mlhl.typing import Estimator
 
@@ -88,6 +88,8 @@ class Recipes:
                 return LabelThresholds(objective, tau=params["tau"])
             case "label_set":
                 return LikeliestLabelSet()
+            case "one_class":
+                return LikeliestClass()
             case "expected_f1":
                 average = self.metric.rpartition("_")[2]
                 return ExpectedF1(average if average in ("micro", "samples") else "label")

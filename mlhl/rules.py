@@ -10,17 +10,19 @@ from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from mlhl._calibration import apply_sigmoids, fit_sigmoids, log_odds
-from mlhl.base import check_labels, label_sets
+from mlhl.base import check_labels, label_sets, label_shares
+from mlhl.calibrators import ClassCalibrator
 from mlhl.metrics import from_counts
-from mlhl.sweep import count_at_thresholds
+from mlhl.sweep import count_at_thresholds, count_cells, on_at_best
 from mlhl.typing import Array
 
-__all__ = ["ExpectedF1", "LabelThresholds", "LikeliestLabelSet", "Rule"]
+__all__ = ["ExpectedF1", "LabelThresholds", "LikeliestClass", "LikeliestLabelSet", "Rule"]
 
 
 class Rule(BaseEstimator):
     """Base class of rules. Scores and labels have shape ``(n_samples, n_labels)``."""
 
+    _takes_unknown = True
     _untaught_tau: float | None = None
 
     def fit(self, scores: Array, y: Array, *, tau: float | None = None) -> Self:
@@ -29,10 +31,10 @@ class Rule(BaseEstimator):
         A label that is constant in ``y`` stays constant. If it may vary in the model's training
         rows, give ``tau``, the threshold for such a label.
         """
-        Y = check_labels(y)
+        Y = check_labels(y, unknown=self._takes_unknown)
         if np.shape(scores) != Y.shape:
             raise ValueError(f"scores must have the shape of y, {Y.shape}; got {np.shape(scores)}.")
-        self.shares_, self._untaught_tau = Y.mean(axis=0), tau
+        self.shares_, self._untaught_tau = label_shares(Y), tau
         self._learn(np.asarray(scores, dtype=np.float64), Y)
         return self
 
@@ -85,17 +87,29 @@ class LabelThresholds(Rule):
             raise ValueError(f"objective must be 'f1' or 'accuracy'; got {self.objective!r}.")
         grid = np.arange(1, 100) / 100
         [hits], [predicted] = count_at_thresholds(scores, scores, Y, np.zeros(1), grid)
-        positives = Y.sum(axis=0)
-        counts = (each[..., None] for each in (hits, predicted, positives))
-        curves = from_counts(metrics[self.objective], *counts, len(Y))  # type: ignore[call-arg]
+        positives, sizes = count_cells(Y)
+        counts = (np.asarray(each)[..., None] for each in (hits, predicted, positives, sizes))
+        curves = from_counts(metrics[self.objective], *counts)
         # Smoothing prefers the middle of a plateau to a lucky spike.
         own = grid[gaussian_filter1d(curves, sigma=3, axis=0).argmax(axis=0)]
-        evidence = np.minimum(positives, len(Y) - positives)
+        evidence = np.minimum(positives, sizes - positives)
         trust = evidence / np.maximum(evidence + self.shrinkage, 1e-12)
         self.thresholds_ = trust * own + (1 - trust) * self.tau
 
     def _decide(self, scores: Array) -> Array:
         return np.asarray(scores >= self.thresholds_)
+
+
+class LikeliestClass(Rule):
+    """Predict exactly one label for each row: the one with the highest calibrated probability."""
+
+    def _learn(self, scores: Array, Y: Array) -> None:
+        self.calibrator_ = ClassCalibrator().fit(scores, Y)
+
+    def predict(self, scores: Array) -> Array:
+        """Return a 1 for each row's class, the first of equals, and 0 elsewhere."""
+        check_is_fitted(self)
+        return on_at_best(self.calibrator_.transform(scores))
 
 
 class _CalibratedRule(Rule):
@@ -136,7 +150,7 @@ class ExpectedF1(_CalibratedRule):
     def _learn(self, scores: Array, Y: Array) -> None:
         if self.average not in ("label", "micro", "samples"):
             raise ValueError(f"average must be label, micro or samples; got {self.average!r}.")
-        proba = self._calibrate(scores, Y)
+        proba = np.where(np.isnan(Y), 0, self._calibrate(scores, Y))
         if self.average != "samples":
             pooled = proba.T if self.average == "label" else proba.reshape(1, -1)
             self.thresholds_ = _f1_threshold(pooled)
@@ -173,6 +187,7 @@ class LikeliestLabelSet(_CalibratedRule):
     """
 
     _BATCH = 4000
+    _takes_unknown = False
 
     def __init__(self, max_sets: int = 1000) -> None:
         self.max_sets = max_sets

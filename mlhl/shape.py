@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from mlhl.base import label_sets
+from mlhl.base import known_cells, label_sets
 from mlhl.data import Encoder, Schema, take_rows
 from mlhl.typing import Array, Table
 
@@ -27,6 +27,12 @@ class Shape:
     sparse : bool
     final_rows, final_sets : int
         The rows of the exported model's fit, and about how many label sets they have.
+    single : bool
+        Whether each row has exactly one label, its class.
+    known_share : float
+        The share of the label cells that are known.
+    patterns : int
+        How many different sets of rows the labels are known on.
     """
 
     rows: int
@@ -37,6 +43,9 @@ class Shape:
     sparse: bool
     final_rows: int
     final_sets: int
+    single: bool = False
+    known_share: float = 1.0
+    patterns: int = 1
 
     @classmethod
     def of(cls, X: Table, Y: Array, schema: Schema, *, rows: int, final_rows: int) -> Self:
@@ -52,9 +61,12 @@ class Shape:
         )
         is_sparse = sparse.issparse(encoded)
         width = encoded.nnz / len(sample) if is_sparse else encoded.shape[1]
-        sets = len(label_sets(Y)[0])
+        sets = len(label_sets(Y == 1)[0])
         final = final_rows, sets * final_rows // len(Y)
-        return cls(rows, encoded.shape[1] + unsampled, width, Y.shape[1], sets, is_sparse, *final)
+        sizes = rows, encoded.shape[1] + unsampled, width, Y.shape[1], sets, is_sparse, *final
+        if (known := known_cells(Y)) is None:
+            return cls(*sizes, schema.task == "single")
+        return cls(*sizes, schema.task == "single", known.mean(), len(label_sets(known.T)[0]))
 
     @property
     def linear_seconds(self) -> float:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from mlhl.errors import InputError, suggest
@@ -92,6 +92,10 @@ class ModelSpec:
         ``refuses(shape, parameters)`` tells whether the final fit would be too large.
     takes_sparse : bool, default=True
         False if it makes sparse rows dense, which is done up to 50 million cells.
+    takes_unknown : bool, default=False
+        Whether its labels may hold NaN. If not, it is left out of a search on such data.
+    default_for : tuple of str, default=("multilabel", "single")
+        The tasks on which a built-in model is searched unless the config lists the models.
     packages : tuple of str, default=()
         What it needs installed besides mlhl. An exported model pins them.
     stored_types : tuple of str, default=()
@@ -120,6 +124,8 @@ class ModelSpec:
     cost: Callable[[Shape, Params], float] | None = None
     refuses: Callable[[Shape, Params], bool] | None = None
     takes_sparse: bool = True
+    takes_unknown: bool = False
+    default_for: tuple[str, ...] = ("multilabel", "single")
     packages: tuple[str, ...] = ()
     stored_types: tuple[str, ...] = ()
 
@@ -147,7 +153,8 @@ class ModelSpec:
 
     def seconds(self, shape: Shape, params: Params) -> float | None:
         """Estimate the time of one fit, if the model has a ``cost``."""
-        return self.cost and 0.005 + self.cost(shape, self.defaults | params)
+        known = replace(shape, rows=math.ceil(shape.rows * shape.known_share))
+        return self.cost and 0.005 + self.cost(known, self.defaults | params)
 
     def is_too_large(self, shape: Shape, params: Params) -> bool:
         """Tell whether the final fit would be refused, even if the smaller folds were not."""

@@ -1,12 +1,15 @@
 """Score a whole grid of ``lam`` and ``tau`` in one compiled pass."""
 
+from typing import Any
+
 import numpy as np
 
 from mlhl._compiled import compiled
-from mlhl.metrics import BY_ROW, RANKING, from_counts, score
+from mlhl.base import known_cells
+from mlhl.metrics import BY_ROW, RANKING, counted_as, from_counts, score
 from mlhl.typing import Array
 
-__all__ = ["count_at_thresholds", "mix", "on_at", "sweep"]
+__all__ = ["count_at_thresholds", "count_cells", "mix", "on_at", "on_at_best", "sweep"]
 
 _CELLS_AT_ONCE = 2_000_000
 
@@ -21,22 +24,37 @@ def on_at(scores: Array, tau: float) -> Array:
     return (scores >= tau).astype(np.int8)
 
 
-def sweep(metric: str, C: Array, H: Array, Y: Array, lams: Array, taus: Array) -> Array:
+def on_at_best(scores: Array) -> Array:
+    """Return 1 for each row's highest score, the first of equals, and else 0."""
+    return np.asarray(np.arange(scores.shape[-1]) == scores.argmax(-1)[..., None], dtype=np.int8)
+
+
+def sweep(
+    metric: str, C: Array, H: Array, Y: Array, lams: Array, taus: Array, *, occurring: bool = False
+) -> Array:
     """Return the metric of ``mix(C, H, lam) >= tau``, of shape ``(len(lams), len(taus))``.
 
     ``C``, ``H`` and ``Y`` have shape ``(n_samples, n_labels)``, and ``taus`` ascends.
+    ``occurring`` is as for `mlhl.metrics.score`.
     """
+    metric = counted_as(metric)
     if metric in RANKING:
         scores = [score(metric, Y, Y, mix(C, H, lam)) for lam in lams]
         return np.repeat(np.array(scores)[:, None], len(taus), axis=1)
     if metric in BY_ROW:
         C, H, Y = C.T, H.T, Y.T
     step = max(1, _CELLS_AT_ONCE // (len(taus) * Y.shape[1]))
-    parts = []
+    parts, sizes = [], count_cells(Y)
     for start in range(0, len(lams), step):
         hits, predicted = count_at_thresholds(C, H, Y, lams[start : start + step], taus)
-        parts.append(from_counts(metric, hits, predicted, Y.sum(0), len(Y)))
+        parts.append(from_counts(metric, hits, predicted, *sizes, occurring=occurring))
     return np.concatenate(parts)
+
+
+def count_cells(Y: Array) -> tuple[Array, Any]:
+    """Count each column's positives and its known cells."""
+    known = known_cells(Y)
+    return (Y == 1).sum(0), len(Y) if known is None else known.sum(0)
 
 
 def count_at_thresholds(
@@ -47,8 +65,10 @@ def count_at_thresholds(
         raise ValueError(f"C, H and Y must share a shape; got {C.shape}, {H.shape}, {Y.shape}.")
     if np.any(np.diff(taus) < 0):
         raise ValueError(f"taus must ascend; got {taus}.")
+    if (known := known_cells(Y)) is not None:
+        C, H = np.where(known, C, -1), np.where(known, H, -1)  # Below every threshold.
     floats = (np.array(values, dtype=np.float64, order="C") for values in (C, H, lams, taus))
-    levels = _count_levels(*floats, np.array(Y, dtype=bool, order="C"))
+    levels = _count_levels(*floats, np.ascontiguousarray(Y == 1))
     # A cell is on at threshold t when it passed more than t thresholds.
     passed = levels[:, :, :0:-1].cumsum(2)[:, :, ::-1]
     return passed[1], passed[0] + passed[1]

@@ -1,19 +1,22 @@
 """The search as a scikit-learn estimator."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mlhl.base import MetaClassifier, check_labels, label_sets
-from mlhl.data import Dataset, Schema, Splits, conform, constant_labels
+from mlhl.data import Splits, as_dataset
 from mlhl.errors import InputError
 from mlhl.export import load_model
 from mlhl.lowlevel import LOW_LEVELS
@@ -32,6 +35,10 @@ from search.space import named_models
 
 __all__ = ["MultiLabelSearchCV"]
 
+logger = logging.getLogger("mlhl")
+
+_DATA_OPTIONS = ("kind", "decimal", "date_order", "ignore", "order_by", "task")
+
 
 class MultiLabelSearchCV(MetaClassifier):
     """Find the best multi-label model by cross-validation, and refit it on all rows.
@@ -43,8 +50,9 @@ class MultiLabelSearchCV(MetaClassifier):
     ----------
     space : dict, default=None
         As ``space`` in a config. None searches the default space.
-    metric : str or callable, default="f1_weighted"
+    metric : str or callable, default=None
         One of `mlhl.metrics.METRICS`, a scikit-learn scorer, or ``function(Y, predicted)``.
+        None is "f1_weighted" or, with one class a row, "accuracy".
     n_trials : int, default=None
     time : float or str, default=None
         Seconds, or text such as ``"10m"``. With neither budget the search takes 5 minutes.
@@ -74,11 +82,17 @@ class MultiLabelSearchCV(MetaClassifier):
     decimal : {".", ","}, default=None
     date_order : {"dmy", "mdy", "ymd"}, default=None
         How to read numbers and dates that are stored as text, if their cells do not show it.
+    ignore : str or list of str, default=None
+        Columns to leave out besides identifiers and copies of a label. ``"!name"`` keeps one.
+    order_by : str, default=None
+        A column of dates or numbers. Each fold then trains on earlier rows than it scores.
+    task : {"multilabel", "single"}, default=None
+        "single" predicts exactly one label a row, and is the default if ``y`` is a vector.
 
     Attributes
     ----------
     best_estimator_ : Pipeline
-        The winner, from raw rows to labels.
+        The winner, from raw rows to a 0/1 column for each label or class.
     best_params_ : dict
     best_score_ : float
         The metric itself, as in `cv_results_`, so lower is better for ``log_loss``.
@@ -103,7 +117,7 @@ class MultiLabelSearchCV(MetaClassifier):
         self,
         space: Mapping[str, Any] | None = None,
         *,
-        metric: str | Callable[..., float] = "f1_weighted",
+        metric: str | Callable[..., float] | None = None,
         n_trials: int | None = None,
         time: float | str | None = None,
         cv: Any = 5,
@@ -120,6 +134,9 @@ class MultiLabelSearchCV(MetaClassifier):
         kind: Mapping[str, str] | None = None,
         decimal: str | None = None,
         date_order: str | None = None,
+        ignore: str | Sequence[str] | None = None,
+        order_by: str | None = None,
+        task: str | None = None,
     ) -> None:
         self.space = space
         self.metric = metric
@@ -139,24 +156,28 @@ class MultiLabelSearchCV(MetaClassifier):
         self.kind = kind
         self.decimal = decimal
         self.date_order = date_order
+        self.ignore = ignore
+        self.order_by = order_by
+        self.task = task
 
     def fit(self, X: Table, y: Table, *, groups: Sequence[Any] | None = None) -> Self:
-        """Search on ``X`` and the 0/1 matrix ``y``. Rows with equal ``groups`` share a fold.
+        """Search on a 0/1 matrix ``y``, in which NaN is unknown, or on a vector of classes.
 
-        A splitter gets ``groups`` as they are. Ctrl-C is raised, and ``out`` keeps the trials.
+        Rows with equal ``groups`` share a fold; a splitter gets them as they are. Ctrl-C is
+        raised, and ``out`` keeps the trials.
         """
-        X, Y = self._check_fit(X, y)
-        schema = None
-        if self.resume and self.out:
-            schema = earlier_schema(Folder(self.out), X)
-        schema = schema or Schema.infer(
-            X, y, kind=self.kind, decimal=self.decimal, date_order=self.date_order
-        )
-        data = Dataset(
-            conform(X, schema), Y, schema, "data", None if groups is None else np.asarray(groups)
-        )
-        data.notes.extend(constant_labels(Y, schema.label_names))
-        splits = _splits(self.cv, X, Y, groups)
+        if y is None:
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        validate_data(self, X, skip_check_array=True)
+        schema = earlier_schema(Folder(self.out), X) if self.resume and self.out else None
+        options = {name: getattr(self, name) for name in _DATA_OPTIONS}
+        data = as_dataset(X, y, groups=groups, schema=schema, **options)
+        self._learn_labels(X, data.Y)
+        if np.ndim(y) == 1:
+            self.classes_ = pd.factorize(np.asarray(y), sort=True)[1]
+        splits = _splits(self.cv, X, y, data.Y, groups)
+        if splits and self.order_by:
+            raise InputError("order_by makes its own splits, so cv must be a number of folds.")
         with nullcontext(self.out) if self.out else scratch_folder() as out:
             outcome = conduct(
                 self._config(out, splits),
@@ -168,6 +189,8 @@ class MultiLabelSearchCV(MetaClassifier):
                 abort_on_ctrl_c=True,
             )
             self.best_estimator_ = outcome.estimator or self._stored_winner(out)
+        for caution in outcome.result.get("cautions", ()):
+            logger.warning(caution)
         self.n_splits_ = outcome.result["n_folds"]
         self.result_ = result = outcome.result
         self.best_params_, self.best_score_ = result["best_params"], result["cv_score"]
@@ -176,19 +199,36 @@ class MultiLabelSearchCV(MetaClassifier):
         return self
 
     def predict(self, X: Table) -> Array:
-        """Return the winner's 0 or 1 for each row and label."""
+        """Return 0 or 1 for each row and label or, if ``y`` was a vector, each row's class."""
         check_is_fitted(self, "best_estimator_")
-        return np.asarray(self.best_estimator_.predict(X))
+        on = np.asarray(self.best_estimator_.predict(X))
+        return np.asarray(self.classes_[on.argmax(axis=1)]) if self.classes_.ndim == 1 else on
 
     def predict_proba(self, X: Table) -> Array:
-        """Return the winner's score for each row and label."""
+        """Return the calibrated probability of each label or class, for each row."""
         check_is_fitted(self, "best_estimator_")
         return np.asarray(self.best_estimator_.predict_proba(X))
 
     def score(self, X: Table, y: Table) -> float:
         """Return the searched metric on these rows. Greater is better: ``log_loss`` is negated."""
-        metric = Metric.of(self.metric)
-        return metric.sign * metric.score(check_labels(y), self.predict(X), self.predict_proba(X))
+        proba, on = self.predict_proba(X), self.best_estimator_.predict(X)
+        metric = Metric.of(self.metric or self.result_["metric"])
+        if self.result_.get("task") == "single":
+            metric = replace(metric, classes=tuple(self.result_["data"]["label_names"]))
+        if self.classes_.ndim == 1:
+            known = ~pd.isna(y := np.asarray(y))
+            # A class that training lacked gets a column, in which every row is missed.
+            codes, classes = pd.factorize(np.concatenate([self.classes_, y[known]]))
+            y = codes[self.n_labels_ :, None] == np.arange(len(classes))
+            more = [(0, 0), (0, len(classes) - self.n_labels_)]
+            on, proba = np.pad(on[known], more), np.pad(proba[known], more)
+            metric = metric.with_classes(map(str, classes[self.n_labels_ :]))
+        return metric.sign * metric.score(check_labels(y, unknown=True), on, proba)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.single_output = tags.classifier_tags.multi_class = True
+        return tags
 
     def _stored_winner(self, out: Path | str) -> Any:
         """Load a finished search's model. An estimator that the caller passed in is trusted."""
@@ -196,7 +236,17 @@ class MultiLabelSearchCV(MetaClassifier):
         return load_model(out, trust=not models.keys() <= LOW_LEVELS.keys()).estimator
 
     def _config(self, out: Path | str, splits: Splits | None) -> SearchConfig:
-        same = ("metric", "time", "sampler", "ensemble", "prune", "address", "tracking")
+        same = (
+            "metric",
+            "time",
+            "sampler",
+            "ensemble",
+            "prune",
+            "address",
+            "tracking",
+            "order_by",
+            "task",
+        )
         seed = self.random_state
         return validate(
             SearchConfig,
@@ -215,7 +265,7 @@ class MultiLabelSearchCV(MetaClassifier):
         )
 
 
-def _splits(cv: Any, X: Table, Y: Array, groups: Any) -> Splits | None:
+def _splits(cv: Any, X: Table, y: Table, Y: Array, groups: Any) -> Splits | None:
     """Return the splits that ``cv`` gives, or None if it is a number of folds."""
     if cv is None or isinstance(cv, Integral):
         return None
@@ -223,7 +273,7 @@ def _splits(cv: Any, X: Table, Y: Array, groups: Any) -> Splits | None:
         raise InputError(f"cv must be a number of folds, a splitter or index pairs; got {cv!r}.")
     # These take one class for each row, so each label set is one.
     by_class = isinstance(cv, RepeatedStratifiedKFold | StratifiedGroupKFold | StratifiedKFold)
-    target = label_sets(Y)[1] if by_class else Y
+    target = label_sets(Y == 1)[1] if by_class else y
     return Splits(cv.split(X, target, groups) if hasattr(cv, "split") else cv, len(Y))
 
 

@@ -6,15 +6,17 @@ mean and reads them so, ``_preprocessing`` encodes them for a model, and ``_fold
 """
 
 from mlhl.data._columns.conform import conform
-from mlhl.data._columns.notes import constant_labels
+from mlhl.data._columns.identifiers import repeated_keys
 from mlhl.data._columns.schema import Schema
-from mlhl.data._dataset import Dataset, LabelError, load_dataset
-from mlhl.data._folds import assign_folds, hold_out
+from mlhl.data._copies import copy_codes, row_groups
+from mlhl.data._dataset import Dataset, LabelError
+from mlhl.data._folds import assign_folds, hold_out, periods
+from mlhl.data._loading import as_dataset, load_dataset
 from mlhl.data._named import NAMED_SETS, is_named
 from mlhl.data._new_rows import read_csv_text, read_rows
 from mlhl.data._preprocessing.encoder import Encoder
 from mlhl.data._preprocessing.scaler import SCALINGS, Scaler
-from mlhl.data._rows import fingerprint, row_groups, stack_rows, take_rows
+from mlhl.data._rows import count_distinct, fingerprint, stack_rows, take_rows
 from mlhl.data._splits import Splits
 from mlhl.data._table import read_table
 
@@ -27,16 +29,20 @@ __all__ = [
     "Scaler",
     "Schema",
     "Splits",
+    "as_dataset",
     "assign_folds",
     "conform",
-    "constant_labels",
+    "copy_codes",
+    "count_distinct",
     "fingerprint",
     "hold_out",
     "is_named",
     "load_dataset",
+    "periods",
     "read_csv_text",
     "read_rows",
     "read_table",
+    "repeated_keys",
     "row_groups",
     "stack_rows",
     "take_rows",

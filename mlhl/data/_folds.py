@@ -29,6 +29,7 @@ def assign_folds(
     Parameters
     ----------
     Y : array of shape (n_samples, n_labels)
+        Only the cells that are 1 are spread, so unknown ones play no part.
     n_folds : int
     groups : array of shape (n_samples,), optional
         Rows with equal entries get the same fold.
@@ -46,7 +47,7 @@ def assign_folds(
     >>> sorted(folds[:2].tolist()), sorted(folds[2:].tolist())
     ([0, 1], [0, 1])
     """
-    Y = check_labels(Y)
+    Y = check_labels(Y, unknown=True) == 1
     unit = np.arange(len(Y)) if groups is None else group_codes(groups, len(Y))
     sizes = np.bincount(unit)
     if n_folds < 2:
@@ -91,6 +92,18 @@ def hold_out(
         (folds + i) % share.denominator < share.numerator for i in range(share.denominator)
     ]
     return min(runs, key=lambda held: abs(held.mean() - fraction))
+
+
+def periods(order: Array, shares: Array) -> Array:
+    """Cut rows by their time into periods that end at about these shares of them, from 0 up.
+
+    Rows of equal time stay together, so there may be fewer periods, but there are two or more.
+    """
+    times, codes, counts = np.unique(order, return_inverse=True, return_counts=True)
+    if len(times) < 2:
+        raise InputError("--order-by needs a column with at least three different values.")
+    ends = np.abs(counts.cumsum()[:-1, None] / len(order) - shares).argmin(axis=0)
+    return np.asarray(np.searchsorted(np.unique(ends), codes))
 
 
 def _spread(marks: Array, n_folds: int, rng: np.random.RandomState) -> Array:

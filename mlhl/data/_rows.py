@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from mlhl.data._cells import joined, levels, to_floats
 from mlhl.data._files.tables import in_memory, is_foreign_frame
@@ -44,7 +43,7 @@ def stack_rows(first: Table, second: Table) -> Table:
     return pd.DataFrame(columns)
 
 
-def _canonical(X: Table) -> tuple[Table, list[list[str]]]:
+def canonical(X: Table) -> tuple[Table, list[list[str]]]:
     """Return rows as floats that have equal bytes where the cells are equal.
 
     A word becomes its place in a list of the column's words, and those lists are returned too.
@@ -96,21 +95,21 @@ def group_codes(groups: Array, n_rows: int) -> Array:
     return np.asarray(pd.factorize(np.asarray(groups), use_na_sentinel=False)[0])
 
 
-def row_groups(X: Table, groups: Array | None = None) -> Array:
-    """Number the rows so that equal rows, and rows of one group, have the same number."""
+def row_codes(matrix: Table) -> Array:
+    """Number the rows of a `canonical` matrix from 0, with equal numbers for equal rows."""
     seen: dict[bytes, int] = {}
-    copies = np.array([seen.setdefault(row, len(seen)) for row in _row_bytes(_canonical(X)[0])])
-    if groups is None:
-        return copies
-    n = len(copies)
-    links = sparse.coo_matrix((np.ones(n), (copies, n + group_codes(groups, n))), (2 * n, 2 * n))
-    return group_codes(connected_components(links, directed=False)[1][copies], n)
+    return np.array([seen.setdefault(row, len(seen)) for row in _row_bytes(matrix)], dtype=np.intp)
+
+
+def count_distinct(X: Table) -> int:
+    """Return how many different rows there are."""
+    return int(row_codes(canonical(X)[0]).max()) + 1
 
 
 def fingerprint(X: Table, Y: Table) -> str:
     """Return a SHA-256 hash of the cells that does not depend on the process or on dtypes."""
-    matrix, words = _canonical(X)
-    labels = np.ascontiguousarray(dense(Y), dtype=np.int8)
+    matrix, words = canonical(X)
+    labels = np.ascontiguousarray(np.nan_to_num(dense(Y), nan=-1), dtype=np.int8)
     digest = hashlib.sha256(json.dumps([matrix.shape, labels.shape, words]).encode())
     if sparse.issparse(matrix):
         digest.update(matrix.indptr.astype("<i8").tobytes())

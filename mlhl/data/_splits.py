@@ -55,6 +55,18 @@ class Splits:
         """Score each fold after training on all other rows. A negative fold is never scored."""
         return cls(((folds != fold, folds == fold) for fold in range(folds.max() + 1)), len(folds))
 
+    @classmethod
+    def forward(cls, folds: Array, groups: Array) -> Self:
+        """Score each fold after training on the lower ones, but not a row of a group seen there."""
+        pairs = ((folds < fold, folds == fold) for fold in range(folds.max() + 1))
+        fair = [(train, test & ~np.isin(groups, groups[train])) for train, test in pairs]
+        if not (fair := [(train, test) for train, test in fair if test.any()]):
+            raise InputError(
+                "Every later row copies an earlier one or is in its group, so none can be scored. "
+                "Leave out --groups or --order-by."
+            )
+        return cls(fair, len(folds))
+
     def __len__(self) -> int:
         return len(self.pairs)
 

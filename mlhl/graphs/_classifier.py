@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mlhl.base import MultiLabelClassifier
+from mlhl.base import MultiLabelClassifier, known_cells
 from mlhl.errors import check_choice
 from mlhl.graphs._evidence import Evidence, gather, prepare_scores
 from mlhl.graphs._label_graphs import LabelGraphs
@@ -82,6 +82,8 @@ class HighLevelClassifier(MultiLabelClassifier):
     [3, 4, 5]
     """
 
+    _takes_unknown = True
+
     def __init__(
         self,
         *,
@@ -113,7 +115,7 @@ class HighLevelClassifier(MultiLabelClassifier):
         rule = Rule(self.graph, self.k, self.epsilon, self.insertion, measures)
         check_choice("unlinked", self.unlinked, UNLINKED)
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, order="C")
-        carriers = Carriers.of(self._learn_labels(X, y))
+        carriers = Carriers.of(Y := self._learn_labels(X, y))
         space = Space.of(X, self.metric)
         found = among_rows(
             space,
@@ -124,7 +126,7 @@ class HighLevelClassifier(MultiLabelClassifier):
             n_jobs=self.n_jobs,
             random_state=self.random_state,
         )
-        graphs = LabelGraphs.build(rule, space, carriers, found)
+        graphs = LabelGraphs.build(rule, space, carriers, found, known_cells(Y))
         self._rule, self._space, self._graphs = rule, space, graphs
         self._tables = prepare_scores(rule, graphs, found)
         return self

@@ -100,6 +100,8 @@ def gather(
     neighbours = np.empty((n_queries, k), dtype=np.int32)
     carriers = graphs.carriers if rule.native and rule.by_label else None
     by_radius = rule.native and rule.by_radius
+    sizes = len(space) if graphs.known is None else graphs.known.sum(axis=0).clip(1)
+    shares = np.diff(graphs.starts) / sizes
 
     def work(span: slice) -> None:
         rows = space.conform(queries[span])
@@ -121,7 +123,10 @@ def gather(
                 out[:] = sum(tables["access"][column] for column in nearest.T) / k
             else:
                 out[:] = _measures.recompute(name, graphs, links, linked[span])
+            if name in DIRECT_SCORES and graphs.known is not None:
+                # A neighbour whose label is unknown is no voice against it.
+                heard = graphs.known[nearest.T].sum(axis=0)
+                out[:] = np.where(heard, np.minimum(out * k / heard.clip(1), 1.0), shares)
 
     map_spans(work, n_queries, n_jobs)
-    shares = np.diff(graphs.starts) / len(space)
     return Evidence(np.moveaxis(variations, 0, -1), rule.measures, linked, neighbours, shares)

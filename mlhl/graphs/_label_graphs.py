@@ -45,9 +45,13 @@ class LabelGraphs:
     #: How far each graph's degrees reach from their mean.
     spread: Array
     radius: float | None
+    #: ``(n_samples, n_labels)``: where a label is known, if it is not everywhere.
+    known: Array | None = None
 
     @classmethod
-    def build(cls, rule: Rule, space: Space, carriers: Carriers, found: Neighbours) -> Self:
+    def build(
+        cls, rule: Rule, space: Space, carriers: Carriers, found: Neighbours, known: Array | None
+    ) -> Self:
         """Link the training rows. ``found`` may hold more than ``rule.k`` neighbours."""
         rows, starts, vertex = carriers
         if rule.by_label:
@@ -78,7 +82,9 @@ class LabelGraphs:
         _incremental.summarise(*edges, frozen(starts), counts, sums, clustering)
         degrees = np.split(counts[:, _incremental.DEGREE], starts[1:-1])
         spread = np.array([np.abs(d - d.mean()).max() if len(d) else 0.0 for d in degrees])
-        return cls(rows, starts, vertex, indptr, indices, counts, sums, clustering, spread, radius)
+        return cls(
+            rows, starts, vertex, indptr, indices, counts, sums, clustering, spread, radius, known
+        )
 
     @property
     def carriers(self) -> Carriers:

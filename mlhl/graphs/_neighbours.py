@@ -38,7 +38,7 @@ class Carriers(NamedTuple):
 
     @classmethod
     def of(cls, Y: Array) -> Self:
-        labels, rows = np.nonzero(Y.T)
+        labels, rows = np.nonzero(Y.T == 1)
         vertex = np.full(Y.shape, -1, dtype=np.int32)
         vertex[rows, labels] = np.arange(len(rows))
         starts = np.searchsorted(labels, np.arange(Y.shape[1] + 1))

@@ -6,7 +6,7 @@ from typing import Any
 
 from sklearn.utils import check_consistent_length
 
-from mlhl.base import check_labels
+from mlhl.base import check_labels, known_cells
 from mlhl.errors import InputError
 from mlhl.graphs._evidence import Evidence, gather, prepare_scores
 from mlhl.graphs._label_graphs import LabelGraphs
@@ -95,12 +95,14 @@ def measure(
     searched = len(training.indices), len(training.by_label), len(known.indices)
     if searched != (len(space), len(carriers.rows), queries.shape[0]):
         raise InputError("Pass the same X, Y and queries as were passed to find_neighbours.")
-    graphs = LabelGraphs.build(rule, space, carriers, training)
+    graphs = LabelGraphs.build(
+        rule, space, carriers, training, known_cells(check_labels(Y, unknown=True))
+    )
     tables = prepare_scores(rule, graphs, training)
     return gather(rule, space, graphs, tables, queries, known=known, n_jobs=n_jobs)
 
 
 def _prepare(X: Table, Y: Table, queries: Table, metric: str) -> tuple[Space, Carriers, Table]:
-    X, Y = check_rows(X), check_labels(Y)
+    X, Y = check_rows(X), check_labels(Y, unknown=True)
     check_consistent_length(X, Y)
     return Space.of(X, metric), Carriers.of(Y), check_rows(queries)

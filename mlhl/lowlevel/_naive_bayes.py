@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from mlhl.base import MultiLabelClassifier
+from mlhl.base import MultiLabelClassifier, label_shares
 from mlhl.lowlevel._inputs import check_features
 from mlhl.typing import Array, Table
 
@@ -24,6 +24,8 @@ class GaussianNaiveBayes(MultiLabelClassifier):
     intercept_ : ndarray of shape (n_labels,)
     """
 
+    _takes_unknown = True
+
     def fit(self, X: Table, y: Table) -> Self:
         """Fit on ``X`` (n_samples, n_features) and the 0/1 matrix ``y`` (n_samples, n_labels)."""
         X = check_features(self, X, reset=True)
@@ -37,12 +39,12 @@ class GaussianNaiveBayes(MultiLabelClassifier):
             return mean, np.maximum(squares.T @ weights - mean**2, 0)
 
         floor = 1e-9 * moments(np.ones((len(Y), 1)))[1].max() or 1.0
-        (mean0, var0), (mean1, var1) = moments(1 - Y), moments(Y)
+        (mean0, var0), (mean1, var1) = moments(Y == 0), moments(Y == 1)
         var0, var1 = var0 + floor, var1 + floor
         self.quadratic_ = (1 / var0 - 1 / var1) / 2
         self.linear_ = mean1 / var1 - mean0 / var0
         constant = mean0**2 / var0 - mean1**2 / var1 + np.log(var0 / var1)
-        self.intercept_ = constant.sum(axis=0) / 2 + logit(Y.mean(axis=0))
+        self.intercept_ = constant.sum(axis=0) / 2 + logit(label_shares(Y))
         return self
 
     def predict_proba(self, X: Table) -> Array:

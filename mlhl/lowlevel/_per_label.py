@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import check_random_state, get_tags
 
-from mlhl.base import MultiLabelClassifier
+from mlhl.base import MultiLabelClassifier, known_cells
 from mlhl.errors import InputError, check_choice
 from mlhl.lowlevel._inputs import already_checked, check_features, check_positive
 from mlhl.spec import MAX_CELLS
@@ -50,9 +50,12 @@ class Reduction(MultiLabelClassifier):
 
 def _fit_label(estimator: Estimator, X: Table, y: Array) -> Estimator | float:
     """Return a fitted clone, or the label's share of rows where no model can be fitted."""
+    if (known := known_cells(y)) is not None:
+        X, y = X[known], y[known]
+    y = y.astype(np.int8, copy=False)
     rarer = min(np.count_nonzero(y), np.count_nonzero(y == 0))
     if rarer == 0:
-        return float(y[0])
+        return float(y.any())
     if rarer < _inner_folds(estimator):
         return float(y.mean())
     takes_vector = get_tags(estimator).target_tags.single_output
@@ -78,7 +81,7 @@ def _predict_label(model: Estimator | float, X: Table) -> Array:
 
 
 class BinaryRelevance(Reduction):
-    """Fit one independent classifier for each label.
+    """Fit one independent classifier for each label, on the rows where it is not NaN.
 
     Parameters
     ----------
@@ -99,6 +102,8 @@ class BinaryRelevance(Reduction):
     >>> BinaryRelevance(GaussianNB()).fit(X, Y).predict([[0.05]]).tolist()
     [[1, 0]]
     """
+
+    _takes_unknown = True
 
     def __init__(self, estimator: Estimator) -> None:
         self.estimator = estimator

@@ -36,17 +36,20 @@ class KernelRidgeClassifier(CalibratedLinear):
         self.alpha = alpha
         self.powerset = powerset
 
-    def _fit_scores(self, X: Array, targets: Array) -> Array:
+    def _is_kernel(self, X: Array) -> bool:
+        return bool(X.shape[0] == X.shape[1])
+
+    def _solve(self, X: Array, targets: Array, *, is_kernel: bool) -> tuple[Array, Array, Array]:
         check_positive("alpha", self.alpha)
-        solve = _solve_dual if X.shape[0] == X.shape[1] else _solve_primal
+        solve = _solve_dual if is_kernel else _solve_primal
         try:
-            self.coef_, self.intercept_, errors = solve(X, targets, self.alpha)
+            coef, intercept, errors = solve(X, targets, self.alpha)
         except LinAlgError as error:
             raise InputError(
                 f"The kernel is not positive definite at alpha={self.alpha}. "
                 "Raise alpha or scale the features."
             ) from error
-        return np.asarray(targets - errors)
+        return coef, intercept, targets - errors
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -40,7 +40,10 @@ class CalibratedSVM(CalibratedLinear):
         self.kernel = kernel
         self.powerset = powerset
 
-    def _fit_scores(self, X: Table, targets: Array) -> Array:
+    def _is_kernel(self, X: Table) -> bool:
+        return self.kernel == "precomputed"
+
+    def _solve(self, X: Table, targets: Array, *, is_kernel: bool) -> tuple[Array, Array, Array]:
         check_positive("C", self.C)
         check_choice("kernel", self.kernel, ("linear", "precomputed"))
         if self.powerset and targets.shape[1] > MAX_SVM_SETS:
@@ -48,14 +51,13 @@ class CalibratedSVM(CalibratedLinear):
                 f"A label powerset of SVMs takes at most {MAX_SVM_SETS} distinct label sets; "
                 f"got {targets.shape[1]:,}. Use lp-kernel-ridge or br-svm."
             )
-        fit = _fit_linear if self.kernel == "linear" else _fit_kernel
+        fit = _fit_kernel if is_kernel else _fit_linear
         coef = np.zeros((X.shape[1], targets.shape[1]))
         intercept = 2.0 * targets[0] - 1
         margins = np.tile(intercept, (len(targets), 1))
         for j in np.flatnonzero(np.ptp(targets, axis=0)):
             coef[:, j], intercept[j], margins[:, j] = fit(X, targets[:, j], self.C)
-        self.coef_, self.intercept_ = coef / 2, (intercept + 1) / 2
-        return np.asarray((margins + 1) / 2)
+        return coef / 2, (intercept + 1) / 2, (margins + 1) / 2
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

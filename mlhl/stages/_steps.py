@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from mlhl import graphs
 from mlhl._out_of_fold import with_constants
-from mlhl.base import label_probabilities
+from mlhl.base import label_probabilities, label_shares
 from mlhl.data import take_rows
 from mlhl.typing import Array, Estimator, Table
 
@@ -41,7 +41,7 @@ def predict(split: Split, *, estimator: Estimator) -> Array:
     proba = label_probabilities(fit(split, estimator=estimator), split.queries, shape[1])
     if proba.shape != shape:
         raise ValueError(f"predict_proba must give the shape {shape}; got {proba.shape}.")
-    proba = with_constants(proba, split.Y.mean(axis=0))
+    proba = with_constants(proba, label_shares(split.Y))
     if not ((proba >= 0) & (proba <= 1 + 1e-9)).all():
         raise ValueError("predict_proba gave NaN, or values that are not from 0 to 1.")
     return proba

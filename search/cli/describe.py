@@ -46,7 +46,8 @@ def _print(*sections: list[str]) -> None:
 
 
 def _notes(data: "Dataset") -> list[str]:
-    return ["Notes", *(f"  {note}" for note in data.notes)] if data.notes else []
+    notes = data.notes + data.cautions
+    return ["Notes", *(f"  {note}" for note in notes)] if notes else []
 
 
 def _printable(line: str) -> str:
@@ -55,17 +56,20 @@ def _printable(line: str) -> str:
 
 
 def _overview(data: "Dataset") -> list[str]:
-    from mlhl.data import row_groups
+    from mlhl.data import count_distinct
 
     n_rows, n_labels = data.Y.shape
-    per_row = data.Y.sum(axis=1)
+    on, known = data.Y == 1, data.Y >= 0
+    per_row = on.sum(axis=1)
     facts = {
         "Cardinality": f"{per_row.mean():.3f} labels a row",
-        "Density": f"{data.Y.mean():.3f}",
-        "Label sets": f"{row_groups(data.Y).max() + 1:,}",
+        "Density": f"{on.sum() / known.sum():.3f}",
+        "Label sets": f"{count_distinct(on):,}",
         "Rows without a label": f"{(per_row == 0).sum():,}",
-        "Repeated rows": f"{n_rows - row_groups(data.X).max() - 1:,}",
+        "Repeated rows": f"{n_rows - count_distinct(data.X):,}",
     }
+    if not known.all():
+        facts["Unknown label cells"] = f"{1 - known.mean():.1%}"
     if data.groups is not None:
         facts["Groups"] = f"{data.groups.max() + 1:,}"
     title = f"{data.name}: {n_rows:,} rows, {data.X.shape[1]:,} features, {n_labels:,} labels"
@@ -133,16 +137,19 @@ def _aligned(rows: list[tuple[str, ...]]) -> list[str]:
 
 
 def _labels(data: "Dataset") -> list[str]:
-    counts = sorted(
-        zip(data.label_names, data.Y.sum(axis=0).tolist(), strict=True), key=lambda pair: -pair[1]
-    )
+    from mlhl.base import label_shares
+
+    sums = (data.Y == 1).sum(axis=0).tolist()
+    counts = sorted(zip(data.label_names, sums, strict=True), key=lambda pair: -pair[1])
+    shares = dict(zip(data.label_names, label_shares(data.Y), strict=True))
     width = max(len(name) for name, _ in counts[:LISTED])
     lines, schema = ["Labels"], data.schema
     if schema.tag_column:
         form = "a 0 or 1 for each" if schema.multi_hot else "tags"
+        form = "classes" if schema.task == "single" else form
         cut = f", split at {schema.tag_separator!r}" if schema.tag_separator else ""
         lines = [f"Labels ({form} in {schema.tag_column!r}{cut})"]
-    lines += [f"  {name:<{width}}{n:>10,}{n / len(data.Y):>8.1%}" for name, n in counts[:LISTED]]
+    lines += [f"  {name:<{width}}{n:>10,}{shares[name]:>8.1%}" for name, n in counts[:LISTED]]
     if len(counts) > LISTED:
         lines.append(f"  and {len(counts) - LISTED:,} more")
     if rare := [name for name, n in counts if n < RARE]:

@@ -35,3 +35,16 @@ def add_column_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--tag-separator", metavar="S", help="what stands between a row's tags")
     group.add_argument("--groups", metavar="COLUMN", help="rows with equal cells here share a fold")
+    group.add_argument(
+        "--order-by", metavar="COLUMN", help="score on the rows that are latest here"
+    )
+    group.add_argument(
+        "--task",
+        choices=["multilabel", "single"],
+        help="single: one class a row (default: by the data)",
+    )
+    group.add_argument(
+        "--blank-labels",
+        choices=["zero", "unknown"],
+        help="what an empty label cell is (default: by the data)",
+    )

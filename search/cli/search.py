@@ -12,7 +12,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("source", nargs="?", metavar="DATA | CONFIG.yaml", help="a file, a named set or a config")
     add("--test", metavar="FILE", help="test rows (default: a fifth of DATA is held out)")
     add("--validation", metavar="FILE", help="score trials on these rows, not on folds")
-    add("--metric", metavar="NAME", help="what to optimise (default: f1_weighted)")
+    add(
+        "--metric",
+        metavar="NAME",
+        help="what to optimise (default: f1_weighted; accuracy for classes)",
+    )
     add("--trials", metavar="N", type=int, help="stop after this many trials")
     add("--time", metavar="90s|10m|2h", help="time for the whole command (default: 5m)")
     add("--seed", metavar="N", type=int, help="seeds folds, sampler and models (default: 0)")

@@ -1,5 +1,6 @@
 """Compare a table of scores: write the outputs, and log them as a run."""
 
+import dataclasses
 import json
 import logging
 import shutil
@@ -35,6 +36,7 @@ def compare_scores(
     runs: Mapping[str, str] = {},
     replace: bool = False,
     tracking: bool = True,
+    gap_errors: Mapping[str, float] = {},
 ) -> dict[str, Any]:
     """Test whether methods differ, write tables and diagrams, and log them to MLflow.
 
@@ -61,6 +63,8 @@ def compare_scores(
         Whether to replace a finished comparison in ``out``.
     tracking : bool, default=True
         Whether to log to MLflow.
+    gap_errors : dict, optional
+        For two methods on one data set: by metric, the standard error of the gap between them.
 
     Returns
     -------
@@ -76,6 +80,7 @@ def compare_scores(
     if not replace:
         refuse_finished(out)
     metrics = arrange(scores, methods, blocks, metric, greater_is_better)
+    metrics = [dataclasses.replace(x, gap_error=gap_errors.get(x.metric)) for x in metrics]
     # The folder may hold searches too, which are not artifacts of this run.
     with scratch_folder() as staged:
         summary = write_outputs(staged, metrics, notes)

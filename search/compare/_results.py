@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mlhl.errors import InputError, suggest
@@ -19,7 +20,6 @@ def compare_results(
     *,
     metric: str | None = None,
     out: Path,
-    notes: Sequence[str] = (),
     replace: bool = False,
     tracking: bool = True,
 ) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def compare_results(
         If a folder holds no finished search, or the methods did not see the same splits.
     """
     searches = pd.DataFrame([_read(folder) for folder in folders])
-    notes = list(notes)
+    notes = []
     if metric in set(searches["metric"]):
         searches = searches[searches["metric"] == metric]
     elif metric is not None:
@@ -45,18 +45,17 @@ def compare_results(
     searches = _name_methods(searches.assign(dataset=_name_datasets(searches)))
     _check_splits(searches)
 
-    held_out = searches["test"].notna().all()
-    one_pair = searches["dataset"].nunique() == 1 and searches["method"].nunique() == 2
-    if searches["tuned"].all() and (one_pair or searches["test"].isna().all()):
+    errors = {}
+    if searches["tuned"].all() and searches["test"].isna().all():
         scores = _fold_scores(searches)
         notes.append(
             "These are the winners' cross-validation scores, which flatter a method the more "
             "settings it tried."
         )
-        if held_out:
-            notes += _held_out_means(searches)
     else:
         scores = _test_scores(searches)
+        if searches["tuned"].all() and searches["dataset"].nunique() == 1:
+            errors = _gap_errors(searches)
 
     tracked = searches.dropna(subset="run_id").itertuples()
     return compare_scores(
@@ -66,6 +65,7 @@ def compare_results(
         notes=notes,
         runs={s.run_id: f"{s.method}, {s.dataset}, {s.metric}, seed {s.seed}" for s in tracked},
         replace=replace,
+        gap_errors=errors,
         tracking=tracking,
     )
 
@@ -150,7 +150,16 @@ def _fold_scores(searches: pd.DataFrame) -> pd.DataFrame:
     return folds[["method", *_CELL, "fold", "score"]].dropna()
 
 
-def _held_out_means(searches: pd.DataFrame) -> list[str]:
-    means = _test_scores(searches).groupby(["metric", "method"], sort=False)["score"].mean()
-    listed = "; ".join(f"{method} {metric} {x:.4f}" for (metric, method), x in means.items())
-    return [f"On the held-out rows: {listed}."]
+def _gap_errors(searches: pd.DataFrame) -> dict[str, float]:
+    """Return, by metric, the standard error of the gap between two methods on their test rows.
+
+    Searches of one split store their scores on the same resamples. Seeds share rows, so their
+    errors are averaged and do not shrink.
+    """
+    errors = {}
+    for metric, rows in searches.groupby("metric"):
+        files = rows.assign(file=[Folder(path).resamples for path in rows["folder"]])
+        if rows["method"].nunique() == 2 and all(file.exists() for file in files["file"]):
+            gaps = (np.subtract(*map(np.load, pair)) for _, pair in files.groupby("seed")["file"])
+            errors[metric] = float(np.mean([np.nanstd(gap) for gap in gaps]))
+    return errors

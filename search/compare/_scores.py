@@ -30,6 +30,8 @@ class Scores:
     means: pd.DataFrame
     #: The same before averaging. The index holds the blocks, then what tells repeats apart.
     repeats: pd.DataFrame
+    #: The standard error of the gap between two methods on one block's test rows, if it is known.
+    gap_error: float | None = None
 
     @property
     def averaged(self) -> list[str]:

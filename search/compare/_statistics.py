@@ -28,7 +28,7 @@ class Outcome:
     mean_ranks: dict[str, float]
     #: Effect sizes and p-values of each pair of methods, the better ranked first.
     pairs: list[dict[str, Any]]
-    test: Literal["friedman", "wilcoxon", "corrected_t"] | None = None
+    test: Literal["friedman", "wilcoxon", "corrected_t", "paired_bootstrap"] | None = None
     statistic: float | None = None
     p_value: float | None = None
     critical_difference: float | None = None
@@ -54,6 +54,12 @@ def run_tests(scores: Scores) -> Outcome:
     gains = scores.gains
     ranks = gains.rank(axis=1, ascending=False).mean().sort_values(kind="stable").to_dict()
     n_blocks, n_methods = gains.shape
+    if n_methods == 2 and n_blocks == 1 and (error := scores.gap_error or 0) > 0:
+        pair = _pair(gains, *ranks)
+        z = pair["mean_gain"] / error
+        pair["bootstrap_p"] = p_value = float(2 * stats.norm.sf(abs(z)))
+        effect = {"mean_gain": pair["mean_gain"]}
+        return Outcome(ranks, [pair], "paired_bootstrap", z, p_value, effect_size=effect)
     if n_methods == 2 and n_blocks == 1 and "fold" in scores.averaged:
         return _corrected_t(scores, ranks)
     if n_blocks < MIN_BLOCKS:

@@ -75,17 +75,12 @@ def run_study(
         for number, config in enumerate(searches.values(), 1):
             progress = TerminalProgress()
             progress.note(f"[{number}/{len(searches)}] {config.name}, seed {config.seed}")
+            if config.seconds:  # Or it would get an earlier method's fits in no time.
+                executor.empty_cache()
             if conduct(config, executor=executor, resume=resume, progress=progress).interrupted:
                 raise KeyboardInterrupt
 
-    timed = any(config.seconds for config in searches.values())
-    note = (
-        "The searches had a time budget and shared their stages, so a later method may have got "
-        "more done. A budget of trials is even."
-    )
-    return compare_results(
-        list(searches), out=out, notes=[note] * timed, replace=resume, tracking=first.tracking
-    )
+    return compare_results(list(searches), out=out, replace=resume, tracking=first.tracking)
 
 
 def _plan(

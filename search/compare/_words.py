@@ -9,8 +9,14 @@ _TESTS = {
     "friedman": "Friedman χ²",
     "wilcoxon": "Wilcoxon W",
     "corrected_t": "corrected resampled t",
+    "paired_bootstrap": "paired bootstrap z",
 }
-_EFFECTS = {"kendall_w": "Kendall's W", "rank_biserial": "rank-biserial r", "cohen_d": "Cohen's d"}
+_EFFECTS = {
+    "kendall_w": "Kendall's W",
+    "rank_biserial": "rank-biserial r",
+    "cohen_d": "Cohen's d",
+    "mean_gain": "gain",
+}
 _FEW_BLOCKS = 10
 
 
@@ -22,6 +28,8 @@ def conclusion(scores: Scores, outcome: Outcome) -> str:
     if outcome.test is None:
         if "fold" in scores.averaged and scores.means.shape == (1, 2):
             return "No test was run: the gap is the same in every fold, so it has no variance."
+        if scores.gap_error == 0:
+            return "No test was run: the two methods score the same on every resample of the rows."
         return (
             f"{lead}, but no test was run on too few blocks ({len(scores.means)}): give at least "
             f"{MIN_BLOCKS} data sets, or two methods with a score for each fold of one data set."
@@ -29,7 +37,7 @@ def conclusion(scores: Scores, outcome: Outcome) -> str:
     [(effect, size)] = outcome.effect_size.items()
     figures = (
         f"({_TESTS[outcome.test]} = {outcome.statistic:.3f}, p = {outcome.p_value:.3g}, "
-        f"{_EFFECTS[effect]} = {size:.2f})"
+        f"{_EFFECTS[effect]} = {size:{'.3g' if effect == 'mean_gain' else '.2f'}})"
     )
     if not outcome.significant:
         return f"{lead}, but these scores do not show that the methods differ {figures}."
@@ -48,6 +56,8 @@ def caveats(scores: Scores, outcome: Outcome) -> list[str]:
     if scores.averaged:
         used = "in the table" if outcome.test == "corrected_t" else "first"
         notes.append(f"Scores were averaged over {_listed(scores.averaged)} {used}.")
+    if outcome.test == "paired_bootstrap":
+        notes.append("The test resamples the held-out rows. It leaves out the luck of training.")
     if outcome.test not in ("friedman", "wilcoxon"):
         return notes
     if "dataset" in index.names and (n_sets := len(index.unique("dataset"))) < n_blocks:

@@ -23,6 +23,8 @@ __all__ = ["claim", "continued", "resumed_config", "save_manifest", "stored_conf
 _NOT_STORED = ("address", "storage", "out")
 #: Settings under which old and new trials would not be comparable.
 _FIXED = ("metric", "space", "sampler", "seed", "folds", "holdout", "groups", "neighbours")
+#: The same, but an earlier search may not have stored them.
+_FIXED_IF_SET = ("order_by", "task")
 
 
 def resumed_config(config: SearchConfig, *, has_data: bool, trust: bool) -> SearchConfig:
@@ -75,8 +77,8 @@ def claim(folder: Folder, setup: Setup, *, resume: bool) -> Setup:
 def continued(setup: Setup, folder: Folder) -> Setup:
     """Take on a folder's space and folds, whatever today's defaults, or refuse to."""
     stored, identity = folder.read_settings(), _identity(setup)
-    now = {key: identity[key] for key in stored["identity"]}
-    if changes := list(_differences(stored["identity"], now)):
+    before = dict.fromkeys(_FIXED_IF_SET) | stored["identity"]
+    if changes := list(_differences(before, {key: identity[key] for key in before})):
         raise InputError(
             f"Cannot continue {folder.path}, because this changed: {'; '.join(changes)}. "
             "Put it back, or start a new search with another --out."
@@ -138,7 +140,7 @@ def _identity(setup: Setup) -> dict[str, Any]:
         "label names": list(schema.label_names),
         "text columns": schema.names_of("text"),
         "validation": setup.config.validation is not None,
-        **{name: _plain(getattr(setup.config, name)) for name in _FIXED},
+        **{name: _plain(getattr(setup.config, name)) for name in _FIXED + _FIXED_IF_SET},
         **({"folds": f"the splits {problem.given.digest()}"} if problem.given else {}),
     }
 

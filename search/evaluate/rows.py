@@ -1,21 +1,27 @@
 """The rows of a search: which are trained on, in which folds, and which are kept for the test."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
+from mlhl.base import check_labels
 from mlhl.data import (
     Dataset,
     Schema,
     Splits,
     assign_folds,
+    copy_codes,
     fingerprint,
     hold_out,
     is_named,
     load_dataset,
+    periods,
+    repeated_keys,
     row_groups,
     stack_rows,
     take_rows,
@@ -24,12 +30,27 @@ from mlhl.errors import InputError
 from mlhl.typing import Array, Table
 from search.settings.config import COLUMN_OPTIONS, FILE_OPTIONS, SearchConfig
 
-__all__ = ["Problem", "Rows"]
+__all__ = ["Problem", "Rows", "TestRows"]
 
-#: The fold numbers of rows that no fold scores.
-TRAIN_ONLY, HELD_OUT = -1, -2
+#: The fold numbers of rows that no fold scores. Only the exported model uses `UNDATED` ones.
+TRAIN_ONLY, HELD_OUT, UNDATED = -1, -2, -3
+#: This share of a key's values is set aside to score the winner on unseen ones.
+_UNSEEN_SHARE = 0.25
 
 Rows = tuple[Table, Array]
+
+
+class TestRows(NamedTuple):
+    """Rows to score the winner on."""
+
+    X: Table
+    Y: Array
+    #: Rows with one number belong together, and are resampled together.
+    groups: Array
+    #: Which rows repeat no training row and no training group.
+    fair: Array
+    #: The 0/1 column of each tag that no training row has.
+    unseen: Mapping[str, Array] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,17 +62,26 @@ class Problem:
     data : Dataset
         Every row that the exported model is fitted on.
     assignment : ndarray of shape (n_samples,)
-        Each of those rows' fold, or `TRAIN_ONLY` or `HELD_OUT`.
-    test_file : (X, Y) or None
+        Each of those rows' fold, or `TRAIN_ONLY`, `HELD_OUT` or `UNDATED`.
+    groups : ndarray of shape (n_samples,)
+        Equal for copies of a row, and within a user's group.
+    test_file : Dataset or None
         Test rows that came apart from ``data``.
+    published : bool
+        Whether those are a named set's, whose split stays as everybody else has it.
     given : Splits or None
         A user's own splits. ``assignment`` then has the last of them that scores each row.
+    by_time : bool
+        Whether the rows were cut by their time.
     """
 
     data: Dataset
     assignment: Array
-    test_file: Rows | None
+    groups: Array
+    test_file: Dataset | None = None
+    published: bool = False
     given: Splits | None = None
+    by_time: bool = False
 
     @classmethod
     def with_splits(cls, data: Dataset, splits: Splits) -> Self:
@@ -59,7 +89,7 @@ class Problem:
         assignment = np.full(len(data.Y), TRAIN_ONLY)
         for fold, (_, test) in enumerate(splits.pairs):
             assignment[test] = fold
-        return cls(data, assignment, None, splits)
+        return cls(data, assignment, row_groups(data.X, data.groups), given=splits)
 
     @classmethod
     def load(
@@ -73,44 +103,96 @@ class Problem:
         if data is None:
             data = _read_data(config, schema)
             test = test or (config.data if is_named(config.data) else None)
+        data = _with_a_known_label(data)
         test_file = None if test is None else _read_like(data, test, config)
+        published = test is not None and test == config.data and is_named(test)
+        groups, holdout = row_groups(data.X, data.groups), 0 if test_file else config.holdout
         if config.validation is None:
-            return cls(data, _cut(data, config, holding_out=test_file is None), test_file)
-        X, Y = _read_like(data, config.validation, config)
-        assignment = np.repeat([TRAIN_ONLY, 0], [len(data.Y), len(Y)])
-        if test_file is None and config.holdout:
-            assignment[: len(data.Y)][_held_out(data, config)] = HELD_OUT
-        joined = replace(data, X=stack_rows(data.X, X), Y=np.vstack([data.Y, Y]), groups=None)
-        return cls(joined, assignment, test_file)
+            assignment = _cut(data, groups, holdout, config.folds, config.seed)
+            return cls(
+                data, assignment, groups, test_file, published, by_time=data.order is not None
+            )
+        validation = _read_like(data, config.validation, config)
+        joined = _joined(data, validation)
+        repeats = _repeats(joined, len(data.Y))
+        if repeats.all():
+            raise InputError(
+                f"Every row of {config.validation} repeats a training row or group. Give other "
+                "rows, or leave out --validation."
+            )
+        if repeats.any():
+            data.notes.append(
+                f"{repeats.sum():,} of the {len(repeats):,} validation rows repeat a training row "
+                "or group, so they are trained on and not scored."
+            )
+        own = _cut(data, groups, holdout, None, config.seed)
+        assignment = np.r_[own, np.where(repeats, TRAIN_ONLY, 0)]
+        return cls(
+            joined,
+            assignment,
+            row_groups(joined.X, joined.groups),
+            test_file,
+            published,
+            by_time=data.order is not None,
+        )
 
     @cached_property
     def train(self) -> Rows:
         """The rows that the search sees."""
-        return (
-            self._rows(self.assignment != HELD_OUT)
-            if self.holds_out
-            else (self.data.X, self.data.Y)
-        )
+        return (self.data.X, self.data.Y) if self._seen.all() else self.rows(self._seen)
 
     @cached_property
-    def test(self) -> Rows | None:
-        """The rows of the headline score."""
-        return self._rows(self.assignment == HELD_OUT) if self.holds_out else self.test_file
-
-    @property
-    def holds_out(self) -> bool:
-        """Whether the test rows are a part of ``data``."""
-        return bool((self.assignment == HELD_OUT).any())
+    def test(self) -> TestRows | None:
+        """The test rows, if there are any."""
+        if (other := self.test_file) is not None:
+            n_train, joined = len(self.data.Y), _joined(self.data, other)
+            fair = np.ones(len(other.Y), bool) if self.published else ~_repeats(joined, n_train)
+            return TestRows(other.X, other.Y, row_groups(other.X, other.groups), fair, other.unseen)
+        if not (held := self.assignment == HELD_OUT).any():
+            return None
+        groups = self.groups[held]
+        return TestRows(*self.rows(held), groups, ~np.isin(groups, self.groups[self._seen]))
 
     @cached_property
     def splits(self) -> Splits:
         """The folds, over the rows of `train`."""
-        return self.given or Splits.from_folds(self.assignment[self.assignment != HELD_OUT])
+        if self.given:
+            return self.given
+        folds = self.assignment[self._seen]
+        if self.data.order is None:
+            return Splits.from_folds(folds)
+        return Splits.forward(folds, self.groups[self._seen])
+
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether the user has chosen which rows are scored, and so may have chosen later ones."""
+        return self.by_time or bool(self.test_file or self.given)
+
+    @property
+    def scored_groups(self) -> Array:
+        """The group of each line of the out-of-fold arrays."""
+        return np.asarray(self.groups[self._seen][self.splits.scored])
+
+    @cached_property
+    def key(self) -> tuple[str, Array] | None:
+        """A column that may mark groups which nobody has named, and its value in each row."""
+        if self.data.groups is not None or self.published:
+            return None
+        return next(iter(repeated_keys(self.data.X).items()), None)
+
+    @cached_property
+    def by_key(self) -> tuple[Rows, TestRows] | None:
+        """Rows to fit on, and rows whose value of `key` none of those has."""
+        if self.key is None or self.test is None:
+            return None
+        groups = row_groups(self.data.X, self.key[1])
+        held = hold_out(self.data.Y, _UNSEEN_SHARE, groups=groups, random_state=0)
+        return self.rows(~held), TestRows(*self.rows(held), groups[held], held[held])
 
     @cached_property
     def hashes(self) -> dict[str, Any]:
         """Names for the content of the data and of the test file."""
-        test = self.test_file and fingerprint(*self.test_file)
+        test = self.test_file and fingerprint(self.test_file.X, self.test_file.Y)
         return {"data": fingerprint(self.data.X, self.data.Y), "test": test}
 
     def summary(self) -> dict[str, Any]:
@@ -123,12 +205,17 @@ class Problem:
             "split_hash": _digest(str(self.hashes).encode() + held),
             "folds_hash": self.given.digest() if self.given else _digest(folds),
             "rows": self.splits.n_rows,
-            "test_rows": len(self.test[1]) if self.test else 0,
+            "test_rows": len(self.test.Y) if self.test else 0,
             "label_names": self.data.label_names,
         }
 
-    def _rows(self, mask: Array) -> Rows:
+    def rows(self, mask: Array) -> Rows:
+        """Return some rows of ``data``."""
         return take_rows(self.data.X, np.flatnonzero(mask)), self.data.Y[mask]
+
+    @property
+    def _seen(self) -> Array:
+        return np.asarray(self.assignment >= TRAIN_ONLY)
 
 
 def _read_data(config: SearchConfig, schema: Schema | None = None) -> Dataset:
@@ -140,37 +227,82 @@ def _read_data(config: SearchConfig, schema: Schema | None = None) -> Dataset:
     return load_dataset(config.data, split=split, schema=schema, **options)
 
 
-def _read_like(data: Dataset, source: str, config: SearchConfig) -> Rows:
-    split = "test" if is_named(source) else None
-    other = load_dataset(source, split=split, schema=data.schema, **config.pick(*FILE_OPTIONS))
+def _read_like(data: Dataset, source: str, config: SearchConfig) -> Dataset:
+    split, options = "test" if is_named(source) else None, config.pick("groups", *FILE_OPTIONS)
+    other = _with_a_known_label(load_dataset(source, split=split, schema=data.schema, **options))
+    if config.groups and other.groups is None:
+        other.notes.append(
+            f"{source} has no column {config.groups!r}, so its groups are taken as new."
+        )
     data.notes.extend(note for note in other.notes if note not in data.notes)
-    return other.X, other.Y
+    return other
 
 
-def _cut(data: Dataset, config: SearchConfig, *, holding_out: bool) -> Array:
-    assignment = np.full(len(data.Y), HELD_OUT)
-    groups = _groups(data, config)
-    seen = np.ones(len(data.Y), dtype=bool)
-    if holding_out and config.holdout:
-        seen = ~_held_out(data, config, groups)
-    assignment[seen] = assign_folds(
-        data.Y[seen], config.folds, groups=groups[seen], random_state=config.seed
+def _with_a_known_label(data: Dataset) -> Dataset:
+    """Leave out the rows that can neither teach nor be scored."""
+    if data.Y.dtype.kind != "f" or (kept := ~np.isnan(data.Y).all(axis=1)).all():
+        return data
+    if not kept.any():
+        raise InputError(f"No row of {data.name} has a label that is known.")
+    data.notes.append(
+        f"{(~kept).sum():,} rows of {data.name} have no known label, and are left out."
     )
+    return replace(
+        data,
+        X=take_rows(data.X, np.flatnonzero(kept)),
+        Y=check_labels(data.Y[kept], unknown=True),
+        groups=None if data.groups is None else data.groups[kept],
+        order=None if data.order is None else data.order[kept],
+        unseen={name: column[kept] for name, column in data.unseen.items()},
+    )
+
+
+def _joined(first: Dataset, second: Dataset) -> Dataset:
+    """Return the rows of both, with one number for the groups of one name."""
+    groups, names = None, list(dict.fromkeys([*first.group_names, *second.group_names]))
+    if first.groups is not None:
+        groups = np.r_[_group_places(first, names), _group_places(second, names)]
+        groups[groups < 0] = len(names) + np.arange((groups < 0).sum())
+    X, Y = stack_rows(first.X, second.X), np.vstack([first.Y, second.Y])
+    return replace(first, X=X, Y=Y, groups=groups, group_names=names, order=None)
+
+
+def _group_places(data: Dataset, names: list[str]) -> Array:
+    """Return the place of each row's group among ``names``, or -1."""
+    if data.groups is None:
+        return np.full(len(data.Y), -1)
+    places = np.append(pd.Index(names).get_indexer(data.group_names), -1)
+    return np.asarray(places[data.groups.clip(max=len(places) - 1)])
+
+
+def _repeats(joined: Dataset, n_first: int) -> Array:
+    """Tell which later rows copy one of the first ``n_first``, or share its group."""
+    codes = [copy_codes(joined.X), *([] if joined.groups is None else [joined.groups])]
+    return np.asarray(np.any([np.isin(each[n_first:], each[:n_first]) for each in codes], axis=0))
+
+
+def _cut(data: Dataset, groups: Array, holdout: float, n_folds: int | None, seed: int) -> Array:
+    """Return each row's fold. With ``n_folds=None``, all that are not held out are trained on."""
+    assignment, order = np.full(len(data.Y), TRAIN_ONLY), data.order
+    if order is not None and (undated := np.isnan(order)).any():
+        assignment[undated] = UNDATED
+        data.notes.append(
+            f"{undated.sum():,} rows have no time, so only the final model uses them."
+        )
+    rows = np.flatnonzero(assignment == TRAIN_ONLY)
+    if holdout:
+        if order is None:
+            held = hold_out(data.Y, holdout, groups=groups, random_state=seed)
+        else:
+            held = periods(order[rows], np.array([1 - holdout])) > 0
+        assignment[rows[held]], rows = HELD_OUT, rows[~held]
+    if n_folds and order is None:
+        assignment[rows] = assign_folds(
+            data.Y[rows], n_folds, groups=groups[rows], random_state=seed
+        )
+    elif n_folds and order is not None:  # The first period is only trained on.
+        assignment[rows] = periods(order[rows], np.arange(1, n_folds + 1) / (n_folds + 1)) - 1
     return assignment
-
-
-def _held_out(data: Dataset, config: SearchConfig, groups: Array | None = None) -> Array:
-    groups = _groups(data, config) if groups is None else groups
-    return hold_out(data.Y, config.holdout, groups=groups, random_state=config.seed)
-
-
-def _groups(data: Dataset, config: SearchConfig) -> Array:
-    """Return which rows stay together: a user's groups, and copies of one row."""
-    groups = row_groups(data.X, data.groups)
-    if len(np.unique(groups)) >= 2 * config.folds:
-        return groups
-    # So few distinct rows are the whole population, not copies: new rows will repeat them too.
-    return np.arange(len(groups)) if data.groups is None else data.groups
 
 
 def _digest(content: bytes) -> str:

@@ -1,6 +1,7 @@
 """The last step of a trial, which is arithmetic on out-of-fold scores."""
 
 import copy
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -54,9 +55,11 @@ class Scorer:
         recipes: Recipes,
         domains: Mapping[str, Domain],
     ) -> None:
-        self.Y, self.metric, self._recipes = Y[splits.scored], metric, recipes
+        self.Y, self._recipes = Y[splits.scored], recipes
+        self.metric = replace(metric, occurring=True)
         self._splits, self._folds = splits, splits.places
         self._nested = list(splits.nested())
+        self._floors = [_floor(metric, self.Y[rows]) for rows in self._folds] if metric.own else []
         coarse = 3 if metric.own else 1  # A user's metric is not compiled.
         self.grid = {n: _points(domains[n], count // coarse) for n, count in _SWEPT_POINTS.items()}
 
@@ -120,11 +123,15 @@ class Scorer:
         return self.judge(params, predicted.astype(np.int8), M)
 
     def judge(self, params: Params, predicted: Array, proba: Array) -> Evaluation:
-        """Score predictions on each fold. A fold on which a metric is undefined is left out."""
+        """Score predictions on each fold, but for those whose labels leave a metric undefined."""
         folds = [self.metric.score_all(self.Y[i], predicted[i], proba[i]) for i in self._folds]
+        name = self.metric.name
+        if not (np.isnan(self._floors).all() or all(math.isnan(fold[name]) for fold in folds)):
+            # All settings are compared on the same folds, so none gains by having no value.
+            for fold, floor in zip(folds, self._floors, strict=True):
+                fold[name] = floor if math.isnan(floor + fold[name]) else fold[name]
         means = _mean([np.array(list(fold.values())) for fold in folds])
         scores = dict(zip(folds[0], means.tolist(), strict=True))
-        name = self.metric.name
         return Evaluation(params, scores[name], [f[name] for f in folds], scores, predicted, proba)
 
     def _swept(self, params: Mapping[str, Any], C: Array, H: Array) -> Params:
@@ -142,6 +149,14 @@ class Scorer:
         row = scores.max(axis=1).argmax()
         best = np.flatnonzero(scores[row] == scores[row].max())
         return {"lam": float(lams[row]), "tau": float(taus[best[len(best) // 2]])}
+
+
+def _floor(metric: Metric, Y: Array) -> float:
+    """Return a user's metric at its worst among some useless predictions; NaN if none has one."""
+    chance = np.random.default_rng(0).random(Y.shape)
+    useless = np.array([Y != 1, np.zeros(Y.shape), np.ones(Y.shape), chance < 0.5], dtype=np.int8)
+    scores = [replace(metric, lenient=True).score(Y, on, on.astype(float)) for on in useless]
+    return float(np.fmin.reduce(scores))
 
 
 def _mean(by_fold: Sequence[Array]) -> Array:

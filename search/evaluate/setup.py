@@ -1,11 +1,12 @@
 """What a search is: its settings, its rows and its space."""
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from mlhl.base import known_cells
 from mlhl.data import Dataset, Schema, Splits, is_named
 from mlhl.export import describe_as_format_1
 from mlhl.recipes import Recipes
@@ -16,7 +17,7 @@ from search.evaluate.workbench import Task
 from search.record.folder import FORMAT_VERSION, Folder
 from search.record.history import History
 from search.settings.config import SearchConfig
-from search.settings.metric import Metric
+from search.settings.metric import DEFAULT_METRICS, Metric
 from search.space import Space, named_models
 
 __all__ = ["Setup", "earlier_schema"]
@@ -48,7 +49,7 @@ class Setup:
 
         ``folder`` is that of the search to be continued, if any.
         """
-        metric = Metric.of(config.metric, config.modules)
+        metric = Metric.of(config.metric or DEFAULT_METRICS["multilabel"], config.modules)
         models = named_models(config.space, config.modules)
         earlier = None
         if folder and data is None and config.data and not is_named(config.data):
@@ -59,8 +60,16 @@ class Setup:
         else:
             problem = Problem.load(config, data, earlier)
         schema = problem.data.schema
-        rows, final_rows = len(problem.splits.pairs[0][0]), len(problem.data.Y)
-        shape = Shape.of(*problem.train, schema, rows=rows, final_rows=final_rows)
+        if config.metric is None:
+            metric = Metric.of(DEFAULT_METRICS[schema.task])
+            config = config.model_copy(update={"metric": metric.name})
+        if schema.task == "single":
+            metric = replace(metric, classes=schema.label_names)
+        sizes = [len(train) for train, _ in problem.splits.pairs]
+        rows = max(sizes) if splits or problem.by_time else sizes[0]
+        shape = Shape.of(*problem.train, schema, rows=rows, final_rows=len(problem.data.Y))
+        if (known := known_cells(problem.data.Y)) is not None:  # The final fit has all of them.
+            shape = replace(shape, known_share=float(known.mean()))
         space = Space.build(config.space, models, metric.name, shape, grid=config.sampler == "grid")
         name = config.name or (config.out.resolve().name if config.out else problem.data.name)
         return cls(uuid.uuid4().hex, name, config, problem, metric, space)
@@ -73,7 +82,11 @@ class Setup:
             problem.data.schema, self.metric.name, config.seed, self.space.specs, config.neighbours
         )
         key = summary["hash"] + summary["folds_hash"]
-        return Task(config, self.metric, self.space, recipes, *problem.train, problem.splits, key)
+        refits = [*{problem.splits.n_rows, len(problem.data.Y)}]
+        refits += [len(problem.by_key[0][1])] if problem.by_key else []
+        return Task(
+            config, self.metric, self.space, recipes, *problem.train, problem.splits, key, refits
+        )
 
     def history(self, folder: Folder) -> History:
         """Read what the folder's journal holds."""

@@ -36,6 +36,8 @@ class Task:
     splits: Splits
     #: A name for the content of the three.
     key: str
+    #: The rows of each fit that the winner will get.
+    refits: list[int]
 
     @functools.cached_property
     def parts(self) -> dict[str, list[Any]]:

@@ -119,6 +119,12 @@ class Executor:
             self._scopes[-1].append(stage.key)
         return stage
 
+    def empty_cache(self) -> None:
+        """Drop every result that no job holds."""
+        for key in self._unheld:
+            del self._nodes[key]
+        self._unheld, self._unheld_bytes = {}, 0
+
     def submit(self, stages: Sequence[Stage], priority: float = 0) -> Job:
         """Ask for stages, and for any of their inputs that are not cached."""
         self.extend(job := Job(), stages, priority)

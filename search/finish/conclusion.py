@@ -12,9 +12,11 @@ from mlhl.lowlevel import LOW_LEVELS
 from search.evaluate.rows import Rows
 from search.evaluate.setup import Setup
 from search.evaluate.workbench import Workbench
+from search.finish.cautions import cautions
 from search.finish.refit import RefitError, refit
-from search.finish.results import judge, predict_test, publish
+from search.finish.results import publish
 from search.finish.saving import why_unsavable, write_model
+from search.finish.verdict import Answers, answer, judge
 from search.finish.winner import Winner, best_blend, single
 from search.record.folder import write_json
 from search.record.history import Fit, History
@@ -93,7 +95,7 @@ class Conclusion:
     def _row_sets(self) -> Iterator[list[Rows]]:
         """Yield the rows of the tested model and of the exported one, then ever fewer."""
         problem, (X, Y) = self._setup.problem, self._setup.problem.train
-        if problem.holds_out:
+        if len(Y) < len(problem.data.Y):
             yield [(X, Y), (problem.data.X, problem.data.Y)]
         yield [(X, Y)]
         rows = max((train for train, _ in problem.splits.pairs), key=len)
@@ -114,6 +116,7 @@ class Conclusion:
 
     def _deliver(self, winner: Winner, row_sets: list[Rows]) -> Pipeline:
         setup, bench, history = self._setup, self._bench, self._history
+        problem = setup.problem
         trial = None if winner.ensemble() else winner.members[0]
         try:
             load = mlflow_module if self._files else lambda: None
@@ -126,24 +129,38 @@ class Conclusion:
                 with _blaming(trial, "saved"):
                     write_model(setup.task, setup.problem.data, winner, models[-1], new / "model")
             with _blaming(trial, "used on the test rows"):
-                answers = predict_test(setup.problem, models[0])
-            verdict = judge(setup, bench, history, winner, answers)
-            fallbacks = self._fallbacks(len(row_sets[-1][1]))
-            verdict.result.update(fallbacks=fallbacks, run_id=None, seconds=self._clock())
+                tested = problem.test and answer(models[0], problem.test.X)
+            verdict = judge(setup, bench, history, winner, tested, self._answers_by_key(winner))
+            verdict.result.update(
+                cautions=list(cautions(problem, verdict.result, verdict.scored.Y)),
+                fallbacks=self._fallbacks(len(row_sets[-1][1])),
+                run_id=None,
+                seconds=self._clock(),
+            )
             write_json(new / "result.json", verdict.result)
             if self._importance is not None:
-                high = models[-1]["hybrid"].high_level_
                 publish(
                     new,
-                    setup.problem,
+                    problem,
                     bench,
                     history,
                     winner,
                     verdict,
+                    model=models[-1],
+                    tested=tested,
                     importance=self._importance,
-                    graphs=high[-1].graphs_ if high else [],
                 )
         return models[-1]
+
+    def _answers_by_key(self, winner: Winner) -> Answers | None:
+        """Fit the winner once more, without some values of a column such as ``patient_id``."""
+        if (by_key := self._setup.problem.by_key) is None:
+            return None
+        try:
+            [model] = refit(self._bench, winner, [by_key[0]], limit=self._limit)
+        except RefitError:  # The column is still named.
+            return None
+        return answer(model, by_key[1].X)
 
     def _unfitted(self, error: RefitError, winner: Winner) -> _Unusable:
         member, too_large = error.member, self._setup.space.is_too_large

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Sequence
 
 import joblib
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from mlhl.calibrators import ClassCalibrator, LabelCalibrator
+from mlhl.params import ONE_CLASS
 from mlhl.stages import Split, Stage, fit
 from mlhl.typing import Array, Table
 from search.evaluate.workbench import Workbench
@@ -33,13 +36,15 @@ def refit(
 ) -> list[Pipeline]:
     """Return the winner fitted on each set of rows, giving each part up to ``limit`` seconds.
 
-    Its blend weights and its rule come from the search's out-of-fold scores, which spares the
-    cross-validation that a plain ``fit`` would run for them.
+    Its blend weights, rule and calibration come from the search's out-of-fold scores, which
+    spares the cross-validation that a plain ``fit`` would run for them.
     """
     recipes, executor = bench.task.recipes, bench.executor
     rule = recipes.rule(winner.params)
     if rule is not None:
         rule.fit(winner.evaluation.proba, bench.scorer.Y, tau=winner.params["tau"])
+    calibrator = ClassCalibrator() if winner.params["rule"] == ONE_CLASS else LabelCalibrator()
+    calibrator.fit(winner.evaluation.proba, bench.scorer.Y)
     parts = [(trial, recipes.low_level(trial.params)) for trial in winner.members]
     high_level = recipes.high_level(winner.params)
     graphs = [] if high_level is None else [(None, high_level)]
@@ -75,5 +80,6 @@ def refit(
         low = members[0]
         if len(members) > 1:
             low = recipes.low_level(winner.params).assemble(X, Y, members, winner.weights)
-        model["hybrid"].assemble(X, Y, low, next(fitted) if graphs else None, rule)
+        hybrid = model["hybrid"].set_params(calibrator=clone(calibrator))
+        hybrid.assemble(X, Y, low, next(fitted) if graphs else None, rule, calibrator)
     return models

@@ -53,7 +53,7 @@ def refuse_unsavable(bench: Workbench) -> None:
     if not (names := [name for name in task.space.models if name not in LOW_LEVELS]):
         return
     rows = np.arange(0, len(task.Y), 1 + len(task.Y) // _ROWS)
-    Y = task.Y[rows][:, np.sort(np.argsort(-task.Y[rows].var(axis=0))[:_LABELS])]
+    Y = task.Y[rows][:, np.sort(np.argsort(-(task.Y[rows] == 1).var(axis=0))[:_LABELS])]
     X = Encoder(task.recipes.schema).fit_transform(take_rows(task.X, rows))
     sample = executor.constant(f"sample of {task.key}", Split(X, Y, None))
     for name in names:

@@ -78,7 +78,7 @@ class Reserve:
         stages = [
             seconds * (rows / fold_rows) ** _GROWTH
             for seconds in (*by_fold, self._graph_seconds())
-            for rows in {splits.n_rows, self._task.space.shape.final_rows}
+            for rows in self._task.refits
         ]
         fitting = max(sum(stages) / max(self._bench.executor.backend.slots(), 1), *stages)
         return float(fitting + _TEST_SHARE * sum(by_fold))

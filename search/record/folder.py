@@ -35,6 +35,7 @@ class Folder:
         self.result = self.path / "result.json"
         self.model = self.path / "model"
         self.folds = self.path / "predictions" / "folds.npy"
+        self.resamples = self.folds.with_name("test_resamples.npy")
         self._staging = self.path / "staging"
 
     @contextmanager
@@ -145,6 +146,7 @@ class Folder:
             yield staging / "new"
             # The result goes first and comes back last, so it never describes another model.
             self.result.unlink(missing_ok=True)
+            self.resamples.unlink(missing_ok=True)
             for new in sorted(
                 (staging / "new").iterdir(), key=lambda x: x.name == self.result.name
             ):

@@ -4,10 +4,11 @@ from search.report._bootstrap import (
     central_interval,
     draw_weights,
     resampled_scores,
+    score_interval,
 )
 from search.report._findings import Findings
 from search.report._report import write_report
-from search.report._words import describe_low_level, describe_winner
+from search.report._words import describe_low_level, describe_winner, format_score, with_interval
 
 __all__ = [
     "Findings",
@@ -15,6 +16,9 @@ __all__ = [
     "describe_low_level",
     "describe_winner",
     "draw_weights",
+    "format_score",
     "resampled_scores",
+    "score_interval",
+    "with_interval",
     "write_report",
 ]

@@ -8,19 +8,36 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
-from mlhl.metrics import BY_LABEL, BY_ROW, from_counts
+from mlhl.metrics import BY_LABEL, BY_ROW, METRICS, counted_as, from_counts
 from mlhl.typing import Array
 
 _MAX_WEIGHTS = 5_000_000
 
 
-def draw_weights(n_rows: int) -> Array:
-    """Return how often each row occurs in each resample, with shape (n_rows, n_resamples)."""
-    rng = np.random.default_rng(0)
+def draw_weights(n_rows: int, groups: Array | None = None) -> Array:
+    """Return how often each row occurs in each resample, with shape (n_rows, n_resamples).
+
+    Rows with equal ``groups`` are drawn together.
+    """
+    unit = np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    rng, n = np.random.default_rng(0), unit.max() + 1
     weights = np.empty((int(np.clip(_MAX_WEIGHTS // n_rows, 200, 1000)), n_rows), np.float32)
     for resample in weights:
-        resample[:] = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
+        resample[:] = np.bincount(rng.integers(n, size=n), minlength=n)[unit]
     return np.ascontiguousarray(weights.T)
+
+
+def score_interval(metric: str, score: float, resampled: Array, n: int) -> tuple[float, float]:
+    """Return the 95% interval of a score on ``n`` independent rows or groups.
+
+    Resamples of a few rows that are all right are all right too. So the interval of a share also
+    allows for the rows of a kind that ``n`` draws may well have missed.
+    """
+    low, high = central_interval(resampled)
+    if counted_as(metric) not in METRICS or metric == "log_loss":
+        return low, high
+    seen = 0.025 ** (1 / n)
+    return min(low, score * seen), max(high, 1 - (1 - score) * seen)
 
 
 def central_interval(values: Array) -> tuple[float, float]:
@@ -34,29 +51,29 @@ def resampled_scores(
     metric: str, Y: Array, predicted: Array, proba: Array, weights: Array
 ) -> Array:
     """Return the metric on each resample."""
-    Y, predicted = Y.astype(bool), predicted.astype(bool)
+    metric, known = counted_as(metric), ~np.isnan(Y)
+    Y, predicted = Y == 1, predicted.astype(bool) & known
     if metric in ("roc_auc_macro", "average_precision_macro"):
-        by_label = np.array(
-            [_ranking(metric, y, p, weights) for y, p in zip(Y.T, proba.T, strict=True)]
-        )
+        columns = zip(Y.T, known.T, proba.T, strict=True)
+        by_label = np.array([_ranking(metric, y, on & ~y, p, weights) for y, on, p in columns])
         return _ratio(np.nansum(by_label, axis=0), np.isfinite(by_label).sum(axis=0), np.nan)
-    cells = (Y & predicted, predicted, Y)
+    cells = (Y & predicted, predicted, Y, known)
     if metric in BY_LABEL:
-        hits, found, true = (weights.T @ a.astype(np.float32) for a in cells)
-        return from_counts(metric, hits, found, true, len(Y))
+        return from_counts(metric, *(weights.T @ each.astype(np.float32) for each in cells))
+    counts = known.any(axis=1)
     if metric in BY_ROW:
-        hits, found, true = (a.sum(axis=1, keepdims=True) for a in cells)
-        by_row = from_counts(metric, hits, found, true, Y.shape[1])
+        by_row = from_counts(metric, *(each.sum(axis=1, keepdims=True) for each in cells))
     elif metric == "lrap":
         among_true = rankdata(np.where(Y, -proba, np.inf), "max", axis=1)
-        precision = among_true / rankdata(-proba, "max", axis=1)
-        by_row = _ratio((precision * Y).sum(axis=1), Y.sum(axis=1), 1.0)
+        precision = among_true / rankdata(np.where(known, -proba, np.inf), "max", axis=1)
+        by_row = _ratio((precision * Y).sum(axis=1), Y.sum(axis=1), 1.0) * counts
     else:
-        by_row = -np.log(np.where(Y, proba, 1 - proba).clip(1e-15)).mean(axis=1)
-    return np.asarray(by_row.astype(np.float32) @ weights / len(Y))
+        by_row = -np.log(np.where(Y, proba, 1 - proba).clip(1e-15)).sum(axis=1, where=known)
+        counts = known.sum(axis=1)
+    return _ratio(by_row.astype(np.float32) @ weights, counts.astype(np.float32) @ weights, np.nan)
 
 
-def _ranking(metric: str, y: Array, proba: Array, weights: Array) -> Array:
+def _ranking(metric: str, y: Array, no: Array, proba: Array, weights: Array) -> Array:
     """Score one label's ranking on each resample; NaN where the resample has one class."""
     cuts = np.unique(-proba[y])
     place = np.searchsorted(cuts, -proba)
@@ -67,10 +84,10 @@ def _ranking(metric: str, y: Array, proba: Array, weights: Array) -> Array:
         entries = (np.ones(rows.sum(), np.float32), (place[rows], np.flatnonzero(rows)))
         return np.asarray(sparse.csr_array(entries, shape=(len(cuts) + 1, len(y))) @ weights)
 
-    positive, negative = totals(y), totals(~y)
+    positive, negative = totals(y), totals(no)
     true, false = positive.cumsum(axis=0), negative.cumsum(axis=0)
     if metric == "roc_auc_macro":
-        tied = totals(~y & np.isin(-proba, cuts))
+        tied = totals(no & np.isin(-proba, cuts))
         gain = 1 - (false - tied / 2) / np.maximum(false[-1], 1)
     else:
         gain = true / np.maximum(true + false, 1)

@@ -26,6 +26,10 @@ class Findings:
     predictions : dict
         ``(predicted, proba)`` under ``"winner"``, ``"low_level"`` and ``"trivial"``: for the
         held-out rows, or out of fold for the training rows if ``Y_test`` is None.
+    groups : ndarray or None
+        Equal for those of these rows that belong together.
+    unseen_tags : list of str
+        The names of the last columns of ``Y_test``, which no training row has.
     surface : tuple of three arrays, or None
         ``lams``, ``taus`` and the winner's cross-validation score at each pair, with shape
         ``(len(lams), len(taus))``.
@@ -42,6 +46,8 @@ class Findings:
     Y_train: Array
     Y_test: Array | None
     predictions: Mapping[str, tuple[Array, Array]]
+    groups: Array | None = None
+    unseen_tags: Sequence[str] = ()
     surface: tuple[Array, Array, Array] | None = None
     importance: Mapping[str, float] = field(default_factory=dict)
     graphs: Sequence[Any] = ()

@@ -5,16 +5,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import precision_recall_fscore_support
+from sklearn.metrics import confusion_matrix
 
-from mlhl.metrics import METRICS, greater_is_better, score_all
-from search.report._bootstrap import central_interval, draw_weights, resampled_scores
+from mlhl.metrics import METRICS, counted_as, greater_is_better, score_all
+from search.report._bootstrap import (
+    central_interval,
+    draw_weights,
+    resampled_scores,
+    score_interval,
+)
 from search.report._figures import graph_drawing, progress_chart, surface_chart
 from search.report._findings import Findings
-from search.report._words import describe_low_level, describe_winner, format_value
+from search.report._words import describe_low_level, describe_winner, format_value, warn_of_no_gain
 from search.report.page import render_page
 
-_MAX_GRAPHS = 12
+_MAX_GRAPHS, _MAX_CLASSES = 12, 15
 _BASELINES = {"low_level": "its low level alone", "trivial": "the trivial predictor"}
 
 
@@ -45,7 +50,9 @@ def write_report(path: str | Path, findings: Findings) -> None:
         winner=describe_winner(result),
         params={name: format_value(value) for name, value in params.items() if name != "members"},
         members=[(member, describe_low_level(member["params"])) for member in members],
+        no_gain=warn_of_no_gain(result),
         labels=_labels(findings),
+        confusion=_confusion(findings) if result.get("task") == "single" else None,
         progress=progress_chart(complete, metric),
         surface=None if surface is None else surface_chart(surface, metric, params),
         importance=sorted(findings.importance.items(), key=lambda item: -item[1]),
@@ -60,11 +67,19 @@ def write_report(path: str | Path, findings: Findings) -> None:
 def _scores(findings: Findings) -> dict[str, Any]:
     """Score the winner and the baselines, all on the same resamples of the rows."""
     Y, predictions, result = findings.Y, findings.predictions, findings.result
-    metric, weights = result["metric"], draw_weights(len(Y))
-    scores = {model: score_all(Y, *prediction) for model, prediction in predictions.items()}
-    winner = {name: resampled_scores(name, Y, *predictions["winner"], weights) for name in METRICS}
+    metric, weights = result["metric"], draw_weights(len(Y), findings.groups)
+    names = [metric if name == counted_as(metric) else name for name in METRICS]
+    scores = {
+        model: dict(zip(names, score_all(Y, *prediction).values(), strict=True))
+        for model, prediction in predictions.items()
+    }
+    winner = {name: resampled_scores(name, Y, *predictions["winner"], weights) for name in names}
+    n = len(Y) if findings.groups is None else len(np.unique(findings.groups))
+    intervals = {
+        name: score_interval(name, scores["winner"][name], winner[name], n) for name in names
+    }
     contrasts = {}
-    if metric in METRICS:
+    if metric in names:
         for model in _BASELINES:
             gap = winner[metric] - resampled_scores(metric, Y, *predictions[model], weights)
             contrasts[model] = {
@@ -73,14 +88,17 @@ def _scores(findings: Findings) -> dict[str, Any]:
                 "verdict": f"{_verdict(metric, *central_interval(gap))} {_BASELINES[model]}",
             }
     else:
-        # Only the search can compute a user's own metric, so it has no interval.
+        # Only the search can compute a user's own metric.
         for model, record in {"winner": result, **result["baselines"]}.items():
             scores[model][metric] = record["test"][metric] if record["test"] else record["cv_score"]
+        if result.get("headline"):
+            intervals[metric] = result["headline"]["interval"]
     return {
         "scores": scores,
-        "intervals": {name: central_interval(values) for name, values in winner.items()},
+        "intervals": intervals,
         "contrasts": contrasts,
         "n_resamples": weights.shape[1],
+        "n_groups": n,
     }
 
 
@@ -92,25 +110,38 @@ def _verdict(metric: str, low: float, high: float) -> str:
 
 
 def _labels(findings: Findings) -> list[dict[str, Any]]:
-    Y, predicted = findings.Y, findings.predictions["winner"][0]
-    # scikit-learn takes a single column for two classes, so add an empty one and leave it out.
-    precision, recall, f1, _ = precision_recall_fscore_support(
-        *(np.pad(a.astype(np.int8), [(0, 0), (0, 1)]) for a in (Y, predicted)),
-        labels=np.arange(Y.shape[1]),
-        zero_division=np.nan,
-    )
+    on = findings.Y == 1
+    predicted = findings.predictions["winner"][0].astype(bool) & ~np.isnan(findings.Y)
     table = pd.DataFrame(
         {
-            "name": findings.result["data"]["label_names"],
-            "train": findings.Y_train.sum(axis=0, dtype=int),
-            "true": Y.sum(axis=0, dtype=int),
-            "predicted": predicted.sum(axis=0, dtype=int),
-            "precision": precision,
-            "recall": recall,
-            "f1": f1,
+            "name": _label_names(findings),
+            "train": np.pad((findings.Y_train == 1).sum(axis=0), (0, len(findings.unseen_tags))),
+            "true": on.sum(axis=0),
+            "predicted": predicted.sum(axis=0),
         }
     )
+    hits = (on & predicted).sum(axis=0)
+    table["precision"], table["recall"] = hits / table["predicted"], hits / table["true"]
+    table["f1"] = 2 * hits / (table["predicted"] + table["true"])
     return list(table.to_dict("records"))
+
+
+def _label_names(findings: Findings) -> list[str]:
+    return [*findings.result["data"]["label_names"], *findings.unseen_tags]
+
+
+def _confusion(findings: Findings) -> dict[str, Any]:
+    """Count rows by true and predicted class, with all but the commonest classes as one."""
+    names, on = _label_names(findings), findings.Y == 1
+    shown = np.sort(np.argsort(-on.sum(axis=0), kind="stable")[:_MAX_CLASSES])
+    places = np.full(len(names), len(shown))
+    places[shown] = np.arange(len(shown))
+    titles = [names[j] for j in shown] + ["all others"] * (len(shown) < len(names))
+    true, predicted = (
+        places[x[on.any(axis=1)].argmax(axis=1)] for x in (on, findings.predictions["winner"][0])
+    )
+    counts = confusion_matrix(true, predicted, labels=np.arange(len(titles)))
+    return {"names": titles, "rows": list(zip(titles, counts.tolist(), strict=True))}
 
 
 def _families(complete: pd.DataFrame, metric: str) -> list[dict[str, Any]]:

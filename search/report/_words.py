@@ -1,15 +1,18 @@
 """The winner of a search, in words."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from mlhl.metrics import greater_is_better
 from mlhl.params import OWN_PREFIX, fit_params, weights
 
 _RULES = {
     "tau": "A label is predicted where its score is at least {tau}.",
     "label_thresholds": "Each label has a threshold of its own, shrunk towards {tau}.",
     "label_set": "It predicts the likeliest of the label sets seen in training.",
+    "one_class": "It predicts each row's likeliest class.",
     "expected_f1": "It predicts the labels that give the highest expected F1.",
 }
 
@@ -34,6 +37,46 @@ def describe_winner(result: Mapping[str, Any]) -> str:
     model = _blend(ensemble["members"]) if ensemble else describe_low_level(params)
     rule = _RULES[params["rule"]].format(tau=format_value(params["tau"]))
     return f"The winner is {model}. {_high_level(params)} {rule}"
+
+
+def warn_of_no_gain(result: Mapping[str, Any]) -> str | None:
+    """Return a sentence if the rows do not show that the winner beats the trivial predictor."""
+    figures = result.get("headline") or result.get("out_of_fold")
+    if not figures or None in figures["lead_interval"] or not figures["lead_interval"][0] <= 0:
+        return None
+    high = figures["lead_interval"][1]
+    ahead = high > 0 and (figures["score"] > figures["trivial"]) == greater_is_better(
+        result["metric"]
+    )
+    doubt = (
+        ": its lead is within chance" if ahead and figures["score"] != figures["trivial"] else ""
+    )
+    return f"The winner is no better than the trivial predictor, which ignores the features{doubt}."
+
+
+def decimals(figures: Mapping[str, Any] | None) -> int:
+    """Return how many decimals of a score its interval justifies."""
+    if not figures or None in figures["interval"]:
+        return 4
+    low, high = figures["interval"]
+    return min(max(math.ceil(math.log10(6 / (high - low))), 2), 4) if high > low else 4
+
+
+def with_interval(figures: Mapping[str, Any]) -> str:
+    """Write a score with its interval.
+
+    >>> with_interval({"score": 0.6667, "interval": [0.31, 0.94]})
+    '0.67 (95% interval 0.31 to 0.94)'
+    """
+    score, low, high = (
+        format_score(x, decimals(figures)) for x in (figures["score"], *figures["interval"])
+    )
+    return f"{score} (95% interval {low} to {high})"
+
+
+def format_score(score: float | None, places: int) -> str:
+    """Write a score, or a dash if it is undefined."""
+    return "-" if score is None or math.isnan(score) else f"{score:.{places}f}"
 
 
 def format_value(value: Any) -> str:

@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from mlhl.data import is_named
-from search.report._words import describe_winner
+from search.report._words import (
+    decimals,
+    describe_winner,
+    format_score,
+    warn_of_no_gain,
+    with_interval,
+)
 
 __all__ = ["summarise"]
 
@@ -17,12 +23,23 @@ def summarise(result: Mapping[str, Any], folder: Path, source: str | None) -> st
     metric, counts = result["metric"], result["trials"]
     cut = [f"{count:,} {state}" for state, count in counts.items() if count and state != "complete"]
     unfinished = f" ({', '.join(cut)}: see trials.csv)" if cut else ""
+    headline = result.get("headline")
+    places = decimals(headline or result.get("out_of_fold"))
     lines = [
+        *filter(None, [warn_of_no_gain(result)]),
         f"\n{sum(counts.values()):,} trials{unfinished} in {result['seconds']:.0f} s.",
         *result.get("fallbacks", ()),
         describe_winner(result),
-        f"\n{metric:<34}{'cross-validation':>16}{'test':>9}",
+        "",
     ]
+    if headline:
+        n, groups = headline["rows"], headline["groups"]
+        trivial = format_score(headline["trivial"], places)
+        lines.append(
+            f"{metric} on {n:,} test rows{f' in {groups:,} groups' if groups < n else ''}: "
+            f"{with_interval(headline)}; trivial predictor {trivial}."
+        )
+    lines += [*result.get("cautions", ()), f"\n{metric:<34}{'cross-validation':>16}{'test':>9}"]
     rows = {
         "winner": result,
         "its low level, tuned threshold": result["baselines"]["low_level"],
@@ -30,7 +47,7 @@ def summarise(result: Mapping[str, Any], folder: Path, source: str | None) -> st
     }
     for name, row in rows.items():
         scores = row["cv_score"], (row["test"] or {}).get(metric)
-        cv, test = ("-" if score is None else f"{score:.4f}" for score in scores)
+        cv, test = (format_score(score, places) for score in scores)
         lines.append(f"  {name:<32}{cv:>16}{test:>9}")
     if result["test_evaluations"] > 1:
         lines.append(f"The test rows have now been scored {result['test_evaluations']} times.")

@@ -48,10 +48,10 @@ Whole = Annotated[int, BeforeValidator(_not_a_switch)]
 Text = Annotated[str, BeforeValidator(lambda x: str(x) if isinstance(x, Path) else x)]
 Columns = str | list[str] | None
 #: YAML reads a column's name such as 2024 as a number.
-Name = Annotated[str, BeforeValidator(str)]
+Name = Annotated[str, BeforeValidator(lambda x: x if x is None else str(x))]
 #: The settings that say how a file is written, and those that say which column is what.
-FILE_OPTIONS = ("encoding", "header", "decimal", "date_order", "tag_separator")
-COLUMN_OPTIONS = ("labels", "ignore", "text", "groups", "kind")
+FILE_OPTIONS = ("encoding", "header", "decimal", "date_order", "tag_separator", "blank_labels")
+COLUMN_OPTIONS = ("labels", "ignore", "text", "groups", "kind", "task", "order_by")
 
 
 class SearchConfig(BaseModel):
@@ -72,10 +72,13 @@ class SearchConfig(BaseModel):
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     tag_separator: str | None = None
+    task: Literal["multilabel", "single"] | None = None
+    blank_labels: Literal["zero", "unknown"] | None = None
+    order_by: Name | None = None
     holdout: float = Field(0.2, ge=0, le=0.5)
     folds: Whole = Field(5, ge=2, le=100)
 
-    metric: str | Callable[..., float] = "f1_weighted"
+    metric: str | Callable[..., float] | None = None
     space: dict[str, Any] = {}
     sampler: Literal["tpe", "random", "grid"] = "tpe"
     ensemble: bool = True

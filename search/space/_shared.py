@@ -2,8 +2,8 @@
 
 from mlhl.data import SCALINGS
 from mlhl.graphs import DEFAULT_WEIGHTS, DISTANCES, GRAPHS, INSERTIONS, MEASURES, UNLINKED
-from mlhl.metrics import METRICS, RANKING
-from mlhl.params import RULES
+from mlhl.metrics import METRICS, RANKING, counted_as
+from mlhl.params import ONE_CLASS, RULES
 from mlhl.shape import Shape
 from mlhl.spec import COUNT, Limit, Parameter, is_number, log_range
 
@@ -46,12 +46,20 @@ def graph_parameters(shape: Shape) -> dict[str, Parameter]:
     }
 
 
-def decision_parameters(metric: str) -> dict[str, Parameter]:
+def decision_parameters(metric: str, shape: Shape) -> dict[str, Parameter]:
     """Return the parameters of the mix and of the decision."""
+    lam = Parameter(0.3, _UNIT, _LAM)
+    if shape.single:  # No threshold has a say.
+        rule = Parameter(ONE_CLASS, [ONE_CLASS], (ONE_CLASS,))
+        return {"lam": lam, "tau": Parameter(0.5, [0.5], _TAU), "rule": rule}
+    # A label set is known only where all of its labels are.
+    allowed = tuple(rule for rule in RULES if rule != "label_set" or shape.known_share == 1)
     return {
-        "lam": Parameter(0.3, _UNIT, _LAM),
+        "lam": lam,
         "tau": Parameter(0.5, {"low": 0.05, "high": 0.95}, _TAU),
-        "rule": Parameter("tau", _rules(metric), RULES),
+        "rule": Parameter(
+            "tau", [rule for rule in _rules(counted_as(metric)) if rule in allowed], allowed
+        ),
     }
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from mlhl.errors import InputError, check_keys, suggest
+from mlhl.errors import InputError, check_keys, listing, suggest
 from mlhl.graphs import DEFAULT_WEIGHTS
+from mlhl.lowlevel import LOW_LEVELS
 from mlhl.params import WEIGHT_PREFIX, Params, weights
 from mlhl.shape import Shape
 from mlhl.spec import Limit, ModelSpec, Parameter
@@ -47,7 +48,10 @@ class Space:
         grid: bool,
     ) -> Self:
         """Fill in what ``given`` leaves out. For a grid, that is one value for each parameter."""
-        graphs, decision = _shared.graph_parameters(shape), _shared.decision_parameters(metric)
+        graphs, decision = (
+            _shared.graph_parameters(shape),
+            _shared.decision_parameters(metric, shape),
+        )
         check_keys(given, ("low_level", "scaling", *graphs, "weights", *decision), "space")
         cheap = (
             _shared_domains(graphs, given, "space", grid=grid)
@@ -57,7 +61,10 @@ class Space:
         cheap["graph"] = _graphs_for(cheap["graph"], cheap["lam"])
         measures = {WEIGHT_PREFIX + name: each for name, each in _shared.WEIGHTS.items()}
         space = cls(
-            {name: _model_domains(name, x, given, shape, grid=grid) for name, x in models.items()},
+            {
+                name: _model_domains(name, x, given, shape, grid=grid)
+                for name, x in _suitable(models, shape, listed="low_level" in given).items()
+            },
             cheap,
             {name: model.spec for name, model in models.items()},
             {name: each.default for name, each in (graphs | measures | decision).items()},
@@ -138,6 +145,23 @@ class Space:
             for name, domain in domains.items():
                 if not domain.values:
                     raise InputError(f"The grid sampler needs a list or a step for {name}.")
+
+
+def _suitable(
+    models: Mapping[str, NamedModel], shape: Shape, *, listed: bool
+) -> Mapping[str, NamedModel]:
+    """Return the default models that suit the labels, or refuse ``listed`` ones that do not."""
+    able = {n: x for n, x in models.items() if x.spec.takes_unknown or shape.known_share == 1}
+    if not listed:
+        task = "single" if shape.single else "multilabel"
+        return {name: model for name, model in able.items() if task in model.spec.default_for}
+    if unable := [name for name in models if name not in able]:
+        others = ", ".join(name for name, spec in LOW_LEVELS.items() if spec.takes_unknown)
+        raise InputError(
+            f"Some labels are unknown, which {listing(unable)} cannot take. These can: {others}, "
+            "and your own estimator with `strategy: br`."
+        )
+    return models
 
 
 def _first(shape: Shape) -> dict[int, Params]:

@@ -4,6 +4,7 @@ import shutil
 import weakref
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -86,13 +87,33 @@ def test_resumed_study_runs_only_what_is_new(study, tmp_path, capsys):
         assert read(out / old.relative_to(study)) == read(old)
 
 
-def test_two_searches_of_one_data_set_are_compared_by_fold(study):
+def test_two_searches_of_one_data_set_are_compared_on_their_test_rows(study, tmp_path):
     folders = [search_in(study, "one", method) for method in STUDY["methods"]]
     assert compare(*folders, "--out", "out") == 0
     entry = read("out/comparison.json")["f1_weighted"]
-    first, second = (read(folder / "result.json")["cv_score"] for folder in folders)
+    first, second = (read(folder / "result.json")["test"]["f1_weighted"] for folder in folders)
+    gaps = np.subtract(*(np.load(each / "predictions" / "test_resamples.npy") for each in folders))
+    assert entry["test"] == "paired_bootstrap"
+    assert entry["pairs"][0]["mean_gain"] == pytest.approx(abs(first - second))
+    assert entry["statistic"] == pytest.approx(abs(first - second) / gaps.std(), rel=1e-4)
+
+
+def test_without_test_rows_they_are_compared_by_fold(tmp_path):
+    datasets = [STUDY["datasets"][0] | {"holdout": 0}]
+    assert compare(write_study(tmp_path, datasets=datasets), "--out", "out") == 0
+    entry = read("out/comparison.json")["f1_weighted"]
+    first, second = (read(file)["cv_score"] for file in Path("out").rglob("result.json"))
     assert entry["test"] == "corrected_t"
     assert entry["pairs"][0]["mean_gain"] == pytest.approx(abs(first - second))
+
+
+@pytest.mark.parametrize(("time", "fits"), [(None, 3), ("1h", 6)])
+def test_under_a_time_budget_each_method_pays_for_its_own_fits(time, fits, tmp_path, monkeypatch):
+    started, start = [], LocalBackend.start
+    monkeypatch.setattr(LocalBackend, "start", lambda *a: started.append(a[1]) or start(*a))
+    changes = {"datasets": STUDY["datasets"][:1], "search": STUDY["search"] | {"time": time}}
+    assert compare(write_study(tmp_path, **changes), "--out", "out") == 0
+    assert sum(stage.function.__name__ == "predict" for stage in started) == fits
 
 
 def test_another_metric_is_compared_with_a_note(study):

@@ -42,6 +42,6 @@ def test_each_decision_is_shown_and_can_be_changed(save, capsys):
     } <= lines_of(capsys, path, *options, "--kind", "x2=category", "--tag-separator", " ")
 
 
-def test_the_columns_are_shown_though_a_label_is_missing(data_dir, capsys):
-    lines = lines_of(capsys, data_dir / "tox/tox21.csv.gz", "--labels", "NR-*,SR-*", status=2)
-    assert {"text 1 'smiles'", "Left out as identifiers: 'mol_id'."} <= lines
+def test_the_columns_are_shown_though_a_label_is_wrong(data_dir, capsys):
+    lines = lines_of(capsys, data_dir / "tox/tox21.csv.gz", "--labels", "NR-*,mol_id", status=2)
+    assert "text 1 'smiles'" in lines

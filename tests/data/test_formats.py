@@ -82,7 +82,6 @@ def test_xml_entities_are_refused(save):
         ("1,pink,low,0,1", ", column 'colour': 'pink' is not among the declared"),
         ("x,blue,low,0,1", ", column 'size': 'x' is not a number"),
         ("1,blue,low,2,1", ", column 'a': '2' is not a label"),
-        ("1,blue,low,?,1", ", column 'a': the label is missing"),
         ("1,blue,low,0", ": expected 5 values"),
         ("{5 1}", ": an index is past the last"),
         ("{0 1,0 2}", ": an index occurs twice"),

@@ -91,7 +91,7 @@ def test_a_header_of_numbers_is_the_header(save):
 
 
 def test_categories_match_in_any_letter_case(cases, train, predict):
-    model = train(load_dataset(cases / "customers.csv", labels="tags"))
+    model = train(load_dataset(cases / "customers.csv", labels="tags", ignore="!*"))
     answers = predict(model, cases / "customers.csv")
     assert (answers[["berlin", "smokes"]] > 0.5).sum().tolist() == [64, 83]
     assert_array_equal(predict(model, cases / "customers-other-case.csv"), answers)

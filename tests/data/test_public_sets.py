@@ -92,7 +92,7 @@ def test_a_misspelt_name():
         ("formats/Imdb.arff.bz2", None, (120919, 1001, 28)),
         ("formats/VirusPseAAC.arff", None, (207, 440, 6)),
         ("formats/music.csv", "*-*", (593, 72, 6)),
-        ("wisconsin/breast-cancer-wisconsin.data", "x10", (699, 10, 2)),
+        ("wisconsin/breast-cancer-wisconsin.data", "x10", (699, 9, 2)),
     ],
 )
 def test_other_files(data_dir, file, labels, shape):
@@ -148,7 +148,7 @@ def test_files_that_cannot_be_trained_on(data_dir):
     with pytest.raises(InputError, match="A label has two values"):
         load_dataset(data_dir / "formats/solar_flare.arff")
     unlabelled = data_dir / "formats/Music_missing_classes.arff"
-    with pytest.raises(InputError, match="label is missing"):
+    with pytest.raises(InputError, match="no label that is known"):
         load_dataset(unlabelled)
     music = load_dataset(data_dir / "formats/Music.arff")
     ((X, _),) = read_rows(unlabelled, music.schema)

@@ -79,7 +79,7 @@ def test_parquet_and_excel(save, tmp_path):
 MISTAKES = {
     "row 3, column 'a': 'maybe' is not a label": CLEAN.replace("blue,0", "blue,maybe"),
     "row 3, column 'a': '2' is not a label": CLEAN.replace("blue,0", "blue,2"),
-    "row 4, column 'a': the label is missing": "\n" + CLEAN.replace("blue,0", "blue,"),
+    "row 4, column 'a': '7' is not a label": "\n" + CLEAN.replace("blue,0", "blue,7"),
     "row 3 has 3 cells": CLEAN.replace("blue,0,1", "blue,0"),
     "row 3 has 5 cells": CLEAN.replace("blue,0,1", "sky,blue,0,1"),
     "row 2: .* quotation marks": CLEAN.replace("dark", '"dark'),
@@ -180,8 +180,8 @@ def items():
 
 def test_column_kinds_and_notes(save, items):
     data = load_dataset(save(items), labels="tag_*")
-    assert data.feature_names == ["votes", "shop", "about", "leak"]
-    assert data.schema.kinds == ("number", "category", "text", "category")
+    assert data.feature_names == ["votes", "shop", "about"]
+    assert data.schema.kinds == ("number", "category", "text")
     notes = "\n".join(data.notes)
     assert "identifiers: 'rank', 'sku', 'user_id'" in notes
     assert "empty: 'unused'" in notes
@@ -193,7 +193,7 @@ def test_copies_among_numbers_and_of_the_tags_are_noted(save, items):
     numbers = items[["votes", "tag_a"]].assign(twin=5 - 2 * items["tag_a"])
     assert "'twin' copies 'tag_a'" in load_dataset(save(numbers), labels="tag_a").notes[0]
     tagged = items[["votes"]].assign(tags=items["shop"] + "|x", again=items["shop"] + "|x")
-    assert "'again' copies the tags" in load_dataset(save(tagged), labels="tags").notes[0]
+    assert "'again' copies the labels" in load_dataset(save(tagged), labels="tags").notes[0]
 
 
 def test_overrides_and_groups(save, items):

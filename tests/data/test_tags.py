@@ -131,11 +131,15 @@ def test_a_vector_of_flags_however_it_was_written(cells, read):
 
 @pytest.mark.parametrize(
     ("cell", "problem"),
-    [("[1, 0]", "does not have 3"), ("[0, 2, 0]", "not a list of 0 and 1"), ("", "is missing")],
+    [("[1, 0]", "does not have 3"), ("[0, 2, 0]", "not a list of 0 and 1")],
 )
 def test_a_wrong_vector_of_flags(cell, problem, read):
     with pytest.raises(InputError, match=f"row 6.*{problem}"):
         read(*["[0, 1, 1]"] * 4, cell)
+
+
+def test_an_empty_cell_among_vectors_of_flags_is_unknown(read):
+    assert_array_equal(read(*["[0, 1, 1]"] * 4, "").Y[3:], [[0, 1, 1], [np.nan] * 3])
 
 
 def test_tags_that_are_numbered_0_and_1_are_no_vector(read):

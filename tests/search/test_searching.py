@@ -95,6 +95,10 @@ def test_cached_scores_equal_those_of_fits_from_scratch(tmp_path):
         assert refitted_score(trial.params, folds) == pytest.approx(trial.score, abs=1e-12)
 
 
+def hybrid_score(model, rows):
+    return model["hybrid"].hybrid_score(model["encode"].transform(rows))
+
+
 def test_a_blend_wins_where_models_know_different_things(tmp_path):
     rows = np.random.default_rng(0).normal(size=(500, 6))
     labels = rows[:, :3] + rows[:, 3:4] * rows[:, 4:5] > 0  # A plane, and a saddle.
@@ -109,8 +113,8 @@ def test_a_blend_wins_where_models_know_different_things(tmp_path):
     assert single.result["ensemble"] is None
     best_trial = min(trial.score for trial in single.trials)
     assert blended.result["cv_score"] < single.result["cv_score"] == best_trial
-    from_scratch = clone(blended.estimator).fit(rows, labels).predict_proba(rows)
-    np.testing.assert_allclose(from_scratch, blended.estimator.predict_proba(rows), atol=1e-12)
+    from_scratch = hybrid_score(clone(blended.estimator).fit(rows, labels), rows)
+    np.testing.assert_allclose(from_scratch, hybrid_score(blended.estimator, rows), atol=1e-12)
 
 
 def test_a_blends_score_equals_that_of_fits_from_scratch(tmp_path, monkeypatch):
@@ -220,8 +224,8 @@ def test_the_headline_comes_from_held_out_rows_and_the_model_from_all(tmp_path):
     held = np.load(tmp_path / "predictions" / "folds.npy") == HELD_OUT
     without = clone(outcome.estimator).fit(X[~held], Y[~held]).predict(X[held])
     assert outcome.result["test"]["f1_weighted"] == score("f1_weighted", Y[held], without, without)
-    on_all = clone(outcome.estimator).fit(X, Y).predict_proba(X)
-    np.testing.assert_array_equal(outcome.estimator.predict_proba(X), on_all)
+    on_all = hybrid_score(clone(outcome.estimator).fit(X, Y), X)
+    np.testing.assert_array_equal(hybrid_score(outcome.estimator, X), on_all)
 
 
 def test_a_fixed_validation_split(tmp_path):
@@ -280,7 +284,7 @@ def test_a_users_own_estimator_and_scorer(metric):
 def test_raw_frames_with_categories_and_empty_cells():
     frame = pd.DataFrame({"size": X[:, 0], "kind": np.where(Y[:, 0], "big", "small")})
     frame.loc[::7, "size"] = np.nan
-    model = clone(found(space=QUICK)).fit(frame, Y[:, :2])
+    model = clone(found(space=QUICK, ignore="!kind")).fit(frame, Y[:, :2])
     new = pd.DataFrame({"kind": ["big", "small", "unseen"], "size": [1, None, 2]})
     assert model.predict(new)[:2, 0].tolist() == [1, 0]
 

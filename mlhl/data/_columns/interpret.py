@@ -12,7 +12,7 @@ from scipy import sparse
 from mlhl.data._cells import Column
 from mlhl.data._columns.dates import SMALLEST_DATE, Date, possible_orders, stand_for_dates
 from mlhl.data._columns.decimals import decide_marks
-from mlhl.data._columns.identifiers import identifies_by_number, identifies_by_word
+from mlhl.data._columns.identifiers import counts_rows, identifies_by_number, identifies_by_word
 from mlhl.data._columns.kinds import (
     Guess,
     Kind,
@@ -32,30 +32,34 @@ from mlhl.typing import Array, Table
 
 def choose_columns(sheet: Sheet, options: Options) -> tuple[Schema, list[str], set[str]]:
     """Return the schema of a file's labels, the other columns to use, and those that must stay."""
-    patterns = sheet.patterns(options.ignore)
-    negated = [p for p in patterns if p.startswith("!") and p not in sheet.positions]
-    spared = set(sheet.match([pattern[1:] for pattern in negated]))
-    ignored = set(sheet.match([p for p in patterns if p not in negated])) - spared
+    ignored, spared = options.ignored_and_spared(sheet)
     label_columns = _label_columns(sheet, options.labels, ignored)
-    labels = decide_labels(sheet, label_columns, options.tag_separator)
+    labels = decide_labels(sheet, label_columns, options)
     taken = {*label_columns, *sheet.labels, *ignored, options.groups}
     if not (names := [name for name in sheet.names if name not in taken]):
         raise InputError(f"{sheet.source} has no column left to use as a feature.")
     return labels, names, spared
 
 
-def describe_file(sheet: Sheet, options: Options) -> Schema:
-    """Return the schema of a training file. What the user should know goes into its notes."""
-    labels, names, spared = choose_columns(sheet, options)
-    chosen = options.kinds(sheet)
+def describe_training(
+    sheet: Sheet, labels: Schema, names: Sequence[str], options: Options, *, in_file: bool
+) -> Schema:
+    """Add the useful columns of ``names`` to a schema of labels, with notes in the sheet."""
+    chosen, spared = options.kinds(sheet), options.ignored_and_spared(sheet)[1]
     kinds = _without_useless(sheet, _kinds(sheet, names, chosen), spared | chosen.keys())
     others = {name: j for j, name in enumerate(sheet.names) if name not in kinds}
     return replace(
         _with_features(labels, sheet, kinds, options),
-        other_columns=others if sheet.form == "grid" else {},
+        other_columns=others if sheet.form == "grid" or not in_file else {},
         form=sheet.form,
         delimiter=sheet.delimiter,
     )
+
+
+def describe_column(sheet: Sheet, name: str, options: Options) -> Schema:
+    """Return the schema of one column, as dates if it has those, and else as numbers."""
+    is_date = _kinds(sheet, [name], options.kinds(sheet))[name] == "date"
+    return _with_features(Schema((), ()), sheet, {name: "date" if is_date else "number"}, options)
 
 
 def describe_table(X: Table, Y: Table | None, options: Options) -> Schema:
@@ -95,7 +99,7 @@ def _kinds(sheet: Sheet, names: Sequence[str], chosen: Mapping[str, Kind]) -> di
     """Return each column's kind: the one that the user chose, or else the one that it shows."""
     unknown = [name for name in names if name not in chosen]
     guesses = sheet.each([name for name in unknown if name in sheet.columns], infer_kind)
-    for name in _in_matrix(sheet, lambda first: ~(first < SMALLEST_DATE)):
+    for name in _in_matrix(sheet, lambda first: sheet.named & ~(first < SMALLEST_DATE)):
         if stand_for_dates(name, scan(sheet.column(name)).values):
             guesses[name] = Guess("date")
     for name, (kind, rival) in guesses.items():
@@ -109,8 +113,8 @@ def _kinds(sheet: Sheet, names: Sequence[str], chosen: Mapping[str, Kind]) -> di
 
 
 def _in_matrix(sheet: Sheet, test: Callable[[Array], Array]) -> list[str]:
-    """Return the named columns of a dense matrix that pass a test of its first row."""
-    if not (sheet.named and sheet.n_rows and isinstance(sheet.matrix, np.ndarray)):
+    """Return the columns of a dense matrix that pass a test of its first row."""
+    if not (sheet.n_rows and isinstance(sheet.matrix, np.ndarray)):
         return []
     return [
         name for name in compress(sheet.names, test(sheet.matrix[0])) if name not in sheet.columns
@@ -129,7 +133,22 @@ def _without_useless(sheet: Sheet, kinds: dict[str, Kind], spared: set[str]) -> 
             return None
         if np.isnan(found.values[0]) and np.isnan(found.values).all():
             return "empty"
-        return "identifiers" if sheet.named and identifies_by_number(name, found.values) else None
+        leads_unnamed = not sheet.named and name == sheet.names[0]
+        is_key = sheet.named and identifies_by_number(name, found.values)
+        is_key = is_key or counts_rows(name, found.values, leads_unnamed=leads_unnamed)
+        return (
+            "identifiers" if is_key or (leads_unnamed and dwarfs_the_rest(found.values)) else None
+        )
+
+    def dwarfs_the_rest(values: Array) -> bool:
+        """Tell a key that the rows are not sorted by, such as 1017023 before grades of 1 to 10."""
+        if len(np.unique(values)) < max(50, 0.9 * len(values)) or has_fractions(values).any():
+            return False
+        rest = [name for name in list(kinds)[1:100] if kinds[name] == "number"]
+        largest = (np.fmax.reduce(np.abs(scan(sheet.column(name)).values)) for name in rest)
+        return bool(
+            np.nanmedian(values) > 1e4 * max(largest, default=np.inf) and np.nanmedian(values) > 1e5
+        )
 
     suspects = {*sheet.columns, *_in_matrix(sheet, lambda first: ~has_fractions(first))} - spared
     faults = sheet.each([name for name in kinds if name in suspects], fault)

@@ -71,8 +71,9 @@ def _layouts(schema: Schema) -> list[list[str]]:
 def _by_position(sheet: Sheet, schema: Schema) -> Sheet:
     labels = set(sheet.labels)
     names = [name for name in sheet.names if name not in labels]
-    # An array for a model with names has the features alone, and so has a file with other names.
-    if schema.other_columns and not labels and not sheet.named and (sheet.form or not schema.named):
+    # An array for a model of a file with names has the features alone, as has a file with others.
+    is_like_training = sheet.form or not (schema.named and schema.form)
+    if schema.other_columns and not labels and not sheet.named and is_like_training:
         choices = _layouts(schema)
         if not schema.named and len(names) > len(choices[1]):
             return sheet  # Its columns have the made-up names of the training file's, and more.

@@ -28,16 +28,30 @@ class Options:
     decimal: str | None = None
     date_order: str | None = None
     tag_separator: str | None = None
+    task: str | None = None
+    blank_labels: str | None = None
+    order_by: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark must be '.' or ','; got {self.decimal!r}.")
         if self.date_order is not None:
             check_choice("date order", self.date_order, ORDERS)
+        if self.task is not None:
+            check_choice("task", self.task, ("multilabel", "single"))
+        if self.blank_labels is not None:
+            check_choice("meaning of blank labels", self.blank_labels, ("zero", "unknown"))
         if self.tag_separator == "":
             raise InputError("The tag separator is empty. For spaces, write --tag-separator ' '.")
         for _, kind in self._choices():
             check_choice("kind", kind, KINDS)
+
+    def ignored_and_spared(self, sheet: Sheet) -> tuple[set[str], set[str]]:
+        """Return the columns that the user leaves out, and those that must stay."""
+        patterns = sheet.patterns(self.ignore)
+        negated = [p for p in patterns if p.startswith("!") and p not in sheet.positions]
+        spared = set(sheet.match([pattern[1:] for pattern in negated]))
+        return set(sheet.match([p for p in patterns if p not in negated])) - spared, spared
 
     def kinds(self, sheet: Sheet) -> dict[str, Kind]:
         """Return the kinds that the user chose. Of two choices for a column, the later holds."""

@@ -64,6 +64,10 @@ class Schema:
     form, delimiter : str or None
         "grid" if the training file was delimited text or a workbook, or "lines" if it was
         fastText's; and its delimiter.
+    task : {"multilabel", "single"}
+        "single" if each row has exactly one label, its class.
+    blank_labels : {"zero", "unknown"} or None
+        What an empty label cell stands for, if the user or the training data has said so.
     """
 
     feature_names: tuple[str, ...]
@@ -80,6 +84,8 @@ class Schema:
     other_columns: Mapping[str, int] = field(default_factory=dict, hash=False)
     form: str | None = field(default=None, compare=False)
     delimiter: str | None = field(default=None, compare=False)
+    task: str = "multilabel"
+    blank_labels: str | None = None
 
     @classmethod
     def infer(
@@ -145,6 +151,7 @@ class Schema:
         return replace(
             self,
             readings=readings,
+            blank_labels=options.blank_labels or self.blank_labels,
             decimal=options.decimal or self.decimal,
             tag_separator=options.tag_separator or self.tag_separator,
         )

@@ -51,9 +51,9 @@ class Tags:
     separator: str | None = None
 
     @classmethod
-    def decide(cls, column: Column, separator: str | None = None) -> Self:
-        """Return the separator and the values of a training column."""
-        if separator is None and not column.is_list:
+    def decide(cls, column: Column, separator: str | None = None, *, whole: bool = False) -> Self:
+        """Return the separator and the values of a training column, or its ``whole`` cells."""
+        if separator is None and not (whole or column.is_list):
             separator = find_separator(levels(column)[1])
         codes, lists = _tidy_lists(column, separator)
         weights = tally(codes, len(lists)).tolist()

@@ -30,6 +30,8 @@ LOW_LEVELS: dict[str, ModelSpec] = {
     "label-partition": linear.LABEL_PARTITION,
     "br-spikey": linear.BR_SPIKEY,
     "cc-spikey": linear.CC_SPIKEY,
+    "lp-logistic": linear.LP_LOGISTIC,
+    "lp-spikey": linear.LP_SPIKEY,
 }
 
 

@@ -66,14 +66,24 @@ def _svm(*searched_kernels: str, chain: bool = False, powerset: bool = False) ->
         "C": Parameter(1.0, log_range(0.25, 64.0), POSITIVE),
         "gamma": _GAMMA,
     }
-    return ModelSpec(factory=factory, parameters=parameters, cost=cost, refuses=refuses)
+    return ModelSpec(
+        factory=factory,
+        parameters=parameters,
+        cost=cost,
+        refuses=refuses,
+        takes_unknown=not (chain or powerset),
+    )
 
 
 BR_SVM = replace(
     _svm("rbf", "linear"),
     starts=lambda shape: {7: {"kernel": "linear", "C": 0.5} if shape.sparse else {"C": 2.0}},
 )
-CC_SVM = replace(_svm("rbf", chain=True), starts=lambda shape: {15: {"C": 2.0, **_width(shape)}})
+CC_SVM = replace(
+    _svm("rbf", chain=True),
+    starts=lambda shape: {15: {"C": 2.0, **_width(shape)}},
+    default_for=("multilabel",),
+)
 LP_SVM = replace(_svm("rbf", powerset=True), starts=lambda shape: {9: {"C": 4.0, **_width(shape)}})
 
 
@@ -87,14 +97,15 @@ def _kernel_ridge(*, powerset: bool) -> ModelSpec:
         n, targets = shape.rows, shape.label_sets if powerset else shape.labels
         m = n if n <= MAX_KERNEL_ROWS else MAX_LANDMARKS
         kernel = shape.distance_seconds(manhattan=params["kernel"] == "laplacian") * m / n
-        return kernel + (3e-11 if m == n else 1.4e-10) * n * m * (m + targets) + 4e-7 * n * targets
+        solve = (3e-11 if m == n else 1.4e-10) * n * m * (m * shape.patterns + targets)
+        return kernel + solve + 4e-7 * n * targets
 
     parameters = {
         "kernel": Parameter("rbf", ["rbf", "laplacian"], KERNELS),
         "gamma": _GAMMA,
         "alpha": Parameter(1.0, log_range(0.01, 10.0), POSITIVE),
     }
-    return ModelSpec(factory=factory, parameters=parameters, cost=cost)
+    return ModelSpec(factory=factory, parameters=parameters, cost=cost, takes_unknown=not powerset)
 
 
 _LAPLACIAN = {"kernel": "laplacian", "alpha": 0.3}

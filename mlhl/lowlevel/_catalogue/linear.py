@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 
 from mlhl.lowlevel._naive_bayes import GaussianNaiveBayes
 from mlhl.lowlevel._per_label import BinaryRelevance, ChainEnsemble, ClassifierChain
-from mlhl.lowlevel._powerset import LabelGroups, too_many_sets
+from mlhl.lowlevel._powerset import LabelGroups, LabelPowerset, too_many_sets
 from mlhl.shape import Shape
 from mlhl.spec import COUNT, POSITIVE, Limit, ModelSpec, Parameter, log_range
 from mlhl.spikey import CODES, PrincipalAxes, SpikeyClassifier
@@ -19,13 +19,19 @@ BR_NB = ModelSpec(
     starts=lambda shape: {8: {}},
     scale_free=True,
     cost=lambda shape, params: 1e-8 * shape.rows * shape.features,
+    takes_unknown=True,
 )
 CC_NB = ModelSpec(
     factory=lambda seed: ClassifierChain(GaussianNaiveBayes()),
     starts=lambda shape: {19: {}},
     scale_free=True,
     cost=lambda shape, params: 1e-8 * shape.rows * shape.features * shape.labels,
+    default_for=("multilabel",),
 )
+
+
+def _has_too_many_sets(shape: Shape, params: dict[str, Any]) -> bool:
+    return too_many_sets(shape.final_rows, shape.final_sets)
 
 
 def _logistic(place: int, wrapper: type, fits_per_label: int = 1, **options: Any) -> ModelSpec:
@@ -44,16 +50,25 @@ def _logistic(place: int, wrapper: type, fits_per_label: int = 1, **options: Any
         parameters={"C": Parameter(1.0, search, POSITIVE)},
         starts=lambda shape: {place: {"C": 20.0 if shape.sparse else 0.03}},
         cost=lambda shape, params: shape.labels * fits_per_label * shape.linear_seconds,
+        default_for=("multilabel",),
     )
 
 
-BR_LOGISTIC = _logistic(2, BinaryRelevance)
+BR_LOGISTIC = replace(_logistic(2, BinaryRelevance), takes_unknown=True)
+#: Classes are often cleanly apart, which calls for a weaker penalty than noisy labels do.
+LP_LOGISTIC = replace(
+    _logistic(2, LabelPowerset),
+    parameters={"C": Parameter(1.0, log_range(0.01, 300.0), POSITIVE)},
+    starts=lambda shape: {2: {"C": 20.0 if shape.sparse else 1.0}},
+    refuses=_has_too_many_sets,
+    default_for=("single",),
+)
 CC_LOGISTIC = _logistic(13, ClassifierChain, propagate="probability")
 ECC_LOGISTIC = _logistic(16, ChainEnsemble, 10)
 RAKEL = _logistic(18, LabelGroups, 10, groups="random")
 LABEL_PARTITION = replace(
     _logistic(17, LabelGroups, 10, groups="communities"),
-    refuses=lambda shape, params: too_many_sets(shape.final_rows, shape.final_sets),
+    refuses=_has_too_many_sets,
 )
 
 
@@ -82,5 +97,18 @@ def _spikey(wrapper: type) -> ModelSpec:
     return ModelSpec(factory=factory, parameters=parameters, cost=cost)
 
 
-BR_SPIKEY = replace(_spikey(BinaryRelevance), starts=lambda shape: {11: {"pca": not shape.sparse}})
-CC_SPIKEY = replace(_spikey(ClassifierChain), starts=lambda shape: {20: {}})
+BR_SPIKEY = replace(
+    _spikey(BinaryRelevance),
+    starts=lambda shape: {11: {"pca": not shape.sparse}},
+    takes_unknown=True,
+)
+CC_SPIKEY = replace(
+    _spikey(ClassifierChain), starts=lambda shape: {20: {}}, default_for=("multilabel",)
+)
+#: The paper's own task: one hyperplane, with a distribution over all classes on each side.
+LP_SPIKEY = replace(
+    _spikey(LabelPowerset),
+    starts=lambda shape: {7: {"pca": not shape.sparse}},
+    refuses=_has_too_many_sets,
+    default_for=("single",),
+)

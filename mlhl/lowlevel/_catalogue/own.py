@@ -46,4 +46,5 @@ def estimator_spec(estimator: Estimator, strategy: str, names: Iterable[str]) ->
             strategy == "lp" and too_many_sets(shape.final_rows, shape.final_sets)
         ),
         takes_sparse=strategy == "multilabel" or get_tags(estimator).input_tags.sparse,
+        takes_unknown=strategy == "br",
     )

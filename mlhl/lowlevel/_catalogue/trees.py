@@ -1,6 +1,7 @@
 """Forests and gradient boosting."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -55,13 +56,14 @@ def _forest_per_label(place: int, wrapper: type) -> ModelSpec:
         cost=lambda shape, params: (
             shape.labels * params["n_estimators"] * (0.0007 + _tree_seconds(shape, params))
         ),
+        takes_unknown=wrapper is BinaryRelevance,
     )
 
 
 EXTRA_TREES = _one_forest(3, "random", 0.6, (0.1, 0.05))
 FOREST = _one_forest(12, "best", 2, (0.07, 0.07))
 BR_RF = _forest_per_label(14, BinaryRelevance)
-CC_RF = _forest_per_label(21, ClassifierChain)
+CC_RF = replace(_forest_per_label(21, ClassifierChain), default_for=("multilabel",))
 
 
 def _boosting(seed: int | None, **params: Any) -> Estimator:
@@ -92,5 +94,6 @@ BR_BOOSTING = ModelSpec(
         shape.labels * params["max_iter"] * (0.001 + (3e-9 * shape.rows + 3e-6) * shape.features)
     ),
     takes_sparse=False,
+    takes_unknown=True,
     stored_types=("sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",),
 )

@@ -1,0 +1,181 @@
+"""Score the winner beside its baselines, and say how far that score can be trusted."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from mlhl.metrics import METRICS, counted_as
+from mlhl.params import ONE_CLASS
+from mlhl.sweep import on_at
+from mlhl.typing import Array, Table
+from search.evaluate.rows import TestRows
+from search.evaluate.scoring import Evaluation
+from search.evaluate.setup import Setup
+from search.evaluate.workbench import Workbench
+from search.finish.winner import Winner
+from search.record.folder import FORMAT_VERSION
+from search.record.history import History
+from search.report import central_interval, draw_weights, resampled_scores, score_interval
+from search.settings.metric import Metric
+
+__all__ = ["Answers", "Scored", "Verdict", "answer", "judge"]
+
+#: A user's metric is not compiled, so it gets only this many resamples.
+_OWN_RESAMPLES = 200
+
+#: Labels and probabilities.
+Prediction = tuple[Array, Array]
+
+
+class Answers(NamedTuple):
+    """A model's labels and probabilities, and its low level's ``C``."""
+
+    predicted: Array
+    proba: Array
+    C: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """True labels, their groups, and the predictions of the winner and of its baselines."""
+
+    Y: Array
+    groups: Array
+    predictions: dict[str, Prediction]
+
+    def take(self, rows: Array) -> "Scored":
+        """Return some of the rows."""
+        taken = {name: (a[rows], b[rows]) for name, (a, b) in self.predictions.items()}
+        return Scored(self.Y[rows], self.groups[rows], taken)
+
+
+class Verdict(NamedTuple):
+    """``result.json``, the rows of its headline, and the winner's score on their resamples."""
+
+    result: dict[str, Any]
+    scored: Scored
+    resampled: Array
+
+
+def answer(model: Pipeline, X: Table) -> Answers:
+    """Return a model's answers for some rows."""
+    hybrid, encoded = model["hybrid"], model["encode"].transform(X)
+    if hybrid.lam:
+        explained = hybrid.explain(encoded)
+        return Answers(explained.predicted, hybrid.calibrate(explained.M), explained.C)
+    C = hybrid.low_level_proba(encoded)
+    return Answers(hybrid.decide(C), hybrid.calibrate(C), C)
+
+
+def judge(
+    setup: Setup,
+    bench: Workbench,
+    history: History,
+    winner: Winner,
+    tested: Answers | None,
+    by_key: Answers | None,
+) -> Verdict:
+    """Judge the winner by its answers for the test rows and for those of `Problem.by_key`."""
+    problem, scorer, name = setup.problem, bench.scorer.lenient(), setup.metric.name
+    metric = replace(setup.metric, lenient=True)
+    trivial = metric.best_constant(problem.train[1])
+    plain = {"lam": 0.0, "rule": "tau" if metric.classes is None else ONE_CLASS}
+    evaluations = {
+        "winner": winner.evaluation,
+        "low_level": scorer.evaluate(plain, winner.C, None),
+        "trivial": scorer.judge({}, *_repeated(trivial, scorer.Y)),
+    }
+
+    def scored_on(rows: TestRows, answers: Answers) -> Scored:
+        low = _low_level_labels(bench, evaluations["low_level"], answers.C)
+        predictions = {
+            "winner": (answers.predicted, answers.proba),
+            "low_level": (low, answers.C),
+            "trivial": _repeated(trivial, rows.Y),
+        }
+        # No model can predict a tag that it has never seen.
+        more = [(0, 0), (0, len(rows.unseen))]
+        padded = {key: (np.pad(a, more), np.pad(b, more)) for key, (a, b) in predictions.items()}
+        return Scored(np.column_stack([rows.Y, *rows.unseen.values()]), rows.groups, padded)
+
+    out_of_fold = {key: (each.predicted, each.proba) for key, each in evaluations.items()}
+    scored = Scored(scorer.Y, problem.scored_groups, out_of_fold)
+    tests: dict[str, Any] = dict.fromkeys(evaluations)
+    on_all = unseen = None
+    if problem.by_key and problem.key and by_key:
+        unseen = _headline(metric, scored_on(problem.by_key[1], by_key))[0]
+        unseen["column"] = problem.key[0]
+    if (test := problem.test) and tested:
+        history.add("tested")
+        whole, metric = scored_on(test, tested), metric.with_classes(test.unseen)
+        if not test.fair.all():
+            on_all = metric.score_all(whole.Y, *whole.predictions["winner"])
+        if test.fair.any():
+            scored = whole.take(test.fair)
+            tests = {key: metric.score_all(scored.Y, *x) for key, x in scored.predictions.items()}
+    headline, resampled = _headline(metric, scored)
+    states = Counter(str(trial.state) for trial in history.trials)
+    result = {
+        "format_version": FORMAT_VERSION,
+        "name": setup.name,
+        "task": problem.data.schema.task,
+        "metric": name,
+        "cv_score": winner.evaluation.score,
+        "fold_scores": winner.evaluation.fold_scores,
+        "test": tests["winner"],
+        "headline": headline if tests["winner"] else None,
+        "out_of_fold": None if tests["winner"] else headline,
+        "test_all": on_all,
+        "test_rows_left_out": int((~test.fair).sum()) if test else 0,
+        "unseen": unseen,
+        "test_evaluations": history.n_tested,
+        "best_params": winner.params,
+        "best_trial": None if winner.ensemble() else winner.members[0].number,
+        "ensemble": winner.ensemble(),
+        "baselines": {
+            key: {"cv_score": evaluations[key].score, "test": tests[key]}
+            for key in ("trivial", "low_level")
+        },
+        "trials": dict.fromkeys(("complete", "pruned", "failed", "running"), 0) | states,
+        "n_folds": len(problem.splits),
+        "seed": setup.config.seed,
+        "data": problem.summary(),
+    }
+    return Verdict(result, scored, resampled)
+
+
+def _low_level_labels(bench: Workbench, tuned: Evaluation, C: Array) -> Array:
+    rule = bench.task.recipes.rule(tuned.params)
+    if rule is None:
+        return on_at(C, tuned.params["tau"])
+    return rule.fit(tuned.proba, bench.scorer.Y).predict(C)
+
+
+def _headline(metric: Metric, scored: Scored) -> tuple[dict[str, Any], Array]:
+    """Return the winner's score and its lead over the trivial predictor, with their intervals."""
+    Y, weights = scored.Y, draw_weights(len(scored.Y), scored.groups)
+
+    def resampled(predicted: Array, proba: Array) -> Array:
+        if counted_as(metric.name) in METRICS:
+            return resampled_scores(metric.name, Y, predicted, proba, weights)
+        draws = (np.repeat(np.arange(len(Y)), w.astype(int)) for w in weights.T[:_OWN_RESAMPLES])
+        return np.array([metric.score(Y[rows], predicted[rows], proba[rows]) for rows in draws])
+
+    ours, theirs = scored.predictions["winner"], scored.predictions["trivial"]
+    score, draws, n_groups = metric.score(Y, *ours), resampled(*ours), len(np.unique(scored.groups))
+    headline = {
+        "score": score,
+        "interval": list(score_interval(metric.name, score, draws, n_groups)),
+        "trivial": metric.score(Y, *theirs),
+        "lead_interval": list(central_interval(metric.sign * (draws - resampled(*theirs)))),
+        "rows": len(Y),
+        "groups": n_groups,
+    }
+    return headline, draws
+
+
+def _repeated(constant: Prediction, Y: Array) -> Prediction:
+    return np.broadcast_to(constant[0], Y.shape), np.broadcast_to(constant[1], Y.shape)
