@@ -31,8 +31,9 @@ class Shape:
         Whether each row has exactly one label, its class.
     known_share : float
         The share of the label cells that are known.
-    patterns : int
-        How many different sets of rows the labels are known on.
+    patterns : float
+        How many different sets of rows the labels are known on. Each counts by the square of its
+        size over the labels' mean size.
     """
 
     rows: int
@@ -45,7 +46,7 @@ class Shape:
     final_sets: int
     single: bool = False
     known_share: float = 1.0
-    patterns: int = 1
+    patterns: float = 1.0
 
     @classmethod
     def of(cls, X: Table, Y: Array, schema: Schema, *, rows: int, final_rows: int) -> Self:
@@ -66,7 +67,8 @@ class Shape:
         sizes = rows, encoded.shape[1] + unsampled, width, Y.shape[1], sets, is_sparse, *final
         if (known := known_cells(Y)) is None:
             return cls(*sizes, schema.task == "single")
-        return cls(*sizes, schema.task == "single", known.mean(), len(label_sets(known.T)[0]))
+        patterns = np.square(label_sets(known.T)[0].mean(axis=1) / known.mean()).sum()
+        return cls(*sizes, schema.task == "single", known.mean(), patterns)
 
     @property
     def linear_seconds(self) -> float:

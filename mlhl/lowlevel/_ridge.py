@@ -41,7 +41,7 @@ class KernelRidgeClassifier(CalibratedLinear):
 
     def _solve(self, X: Array, targets: Array, *, is_kernel: bool) -> tuple[Array, Array, Array]:
         check_positive("alpha", self.alpha)
-        solve = _solve_dual if is_kernel else _solve_primal
+        solve = _solve_dual if is_kernel else _solve_wide if len(X) < len(X.T) else _solve_primal
         try:
             coef, intercept, errors = solve(X, targets, self.alpha)
         except LinAlgError as error:
@@ -77,8 +77,14 @@ def _solve_dual(K: Array, targets: Array, alpha: float) -> tuple[Array, Array, A
     return coef, intercept, coef / np.maximum(derivative, 1e-12)[:, None]
 
 
+def _solve_wide(X: Array, targets: Array, alpha: float) -> tuple[Array, Array, Array]:
+    """Return the same for more features than rows, as a label that is seldom known has."""
+    coef, intercept, errors = _solve_dual(X @ X.T, targets, alpha)
+    return X.T @ coef, intercept, errors
+
+
 def _solve_primal(X: Array, targets: Array, alpha: float) -> tuple[Array, Array, Array]:
-    """Return the same for features, of which only a batch of rows is ever copied."""
+    """Return the same for many rows of features, of which only a batch of rows is ever copied."""
     centre, mean = X.mean(axis=0), targets.mean(axis=0)
     batches = list(gen_batches(len(X), BATCH_ROWS))
     gram, moments = np.zeros((len(centre), len(centre))), np.zeros((len(centre), len(mean)))

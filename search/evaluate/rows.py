@@ -178,7 +178,7 @@ class Problem:
         """A column that may mark groups which nobody has named, and its value in each row."""
         if self.data.groups is not None or self.published:
             return None
-        return next(iter(repeated_keys(self.data.X).items()), None)
+        return next(iter(repeated_keys(self.data.X, self.data.feature_names).items()), None)
 
     @cached_property
     def by_key(self) -> tuple[Rows, TestRows] | None:

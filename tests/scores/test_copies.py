@@ -130,6 +130,15 @@ def test_a_repeated_id_gets_a_score_on_unseen_values_and_names_the_option(search
     assert grouped.headline["interval"][0] < 0.5 < grouped.headline["interval"][1]
 
 
+@pytest.mark.parametrize("spell", [int, "P-{}".format, "{:04}".format])
+@pytest.mark.parametrize("other", [{}, {"ward": "east"}])
+def test_such_an_id_is_found_however_the_table_is_held(spell, other, tmp_path):
+    rows = table().assign(CustomerID=[spell(i // 3) for i in range(300)], **other)
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    name, values = Problem.load(SearchConfig(data=tmp_path / "rows.csv", labels="y*")).key
+    assert (name, np.bincount(values).tolist()) == ("CustomerID", [3] * 100)
+
+
 def test_an_interval_resamples_whole_groups(search):
     rows, test = table(signal=1), table(100, seed=1, signal=1)
     once, often = (search(rows, test=pd.concat([test] * n), out=f"out{n}") for n in (1, 9))

@@ -8,13 +8,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scores.tables import table
 from sklearn import metrics as sk
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from mlhl import BinaryRelevance, HighLevelClassifier, load_dataset, load_model
 from mlhl.blend import blend_weights
 from mlhl.calibrators import LabelCalibrator
 from mlhl.errors import InputError
-from mlhl.lowlevel import LOW_LEVELS, make_low_level
+from mlhl.lowlevel import LOW_LEVELS, KernelRidgeClassifier, make_low_level
 from mlhl.metrics import METRICS, score
 from mlhl.rules import ExpectedF1, LabelThresholds
 from mlhl.sweep import mix, sweep
@@ -127,6 +127,15 @@ def test_binary_relevance_fits_each_label_on_its_own_rows():
     proba = BinaryRelevance(LogisticRegression()).fit(X, Y).predict_proba(X)
     alone = LogisticRegression().fit(X[KNOWN[:, 1]], FULL[KNOWN[:, 1], 1])
     assert_allclose(proba[:, 1], alone.predict_proba(X)[:, 1])
+
+
+def test_ridge_on_few_known_rows_equals_scikit_learns():
+    wide = np.random.default_rng(1).normal(size=(len(Y), 250))
+    model, rows = KernelRidgeClassifier(2.0).fit(wide, Y), KNOWN[:, 0]
+    expected = Ridge(2.0).fit(wide[rows], FULL[rows, 0])
+    assert_allclose(
+        [*model.coef_[:, 0], model.intercept_[0]], [*expected.coef_, expected.intercept_]
+    )
 
 
 def test_the_scores_of_unknown_cells_move_no_threshold_and_no_weight():

@@ -1,6 +1,8 @@
 """Telling columns that identify a row from those that describe it."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -65,13 +67,13 @@ def counts_rows(name: str, values: Array, *, leads_unnamed: bool) -> bool:
     return leads_unnamed and n >= 50 and bool((steps >= 0).mean() > 0.8)
 
 
-def repeated_keys(X: Table) -> dict[str, Array]:
+def repeated_keys(X: Table, names: Sequence[str]) -> dict[str, Array]:
     """Return each row's value, as a number, in the columns named like ``patient_id`` that repeat.
 
     Such a column may mark rows that belong together. The one with the most values comes first,
     and an empty cell is a value of its own.
     """
-    sheet, found = in_memory(X), {}
+    sheet, found = replace(in_memory(X), names=names), {}
     for name in filter(IDENTIFIER_NAME.search, sheet.names):
         codes, cells = levels(column := sheet.column(name))
         if not column.is_list and _FEWEST_KEYS <= len(np.unique(codes)) <= 0.9 * len(codes):
