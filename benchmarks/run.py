@@ -1,4 +1,4 @@
-"""Run the speed benchmarks one after another, and print their tables as one Markdown page.
+"""Run the benchmarks one after another, and print their tables as one Markdown page.
 
 Usage: python benchmarks/run.py [--long] [NAME ...]
 
@@ -19,6 +19,7 @@ SHORT = {
     "loading": "loading.py",
     "serving": "serving.py",
     "search": "search_speed.py",
+    "honesty": "honesty.py",
 }
 LONG = {
     "index": "graphs.py scale recall",

@@ -174,12 +174,14 @@ def _whole_copies(sheet: Sheet, features: Features, Y: Array, schema: Schema) ->
     rows = np.arange(len(Y)) if known is None else np.flatnonzero(known.all(axis=1))
     if len(rows) < 2 * max(_ENOUGH_ROWS, Y.shape[1] * (schema.task == "single")) or Y.shape[1] < 2:
         return
-    few = rows[:: 1 + len(rows) // _SAMPLE_CELLS]
+    head, few = rows[:_SAMPLE_CELLS], rows[:: 1 + len(rows) // _SAMPLE_CELLS]
     for name, read in features.rich.items():
         is_varied = not isinstance(read, Coded) or len(read.values) > 3
         if is_varied and name in sheet.columns and not isinstance(read, Measures | np.ndarray):
-            column = sheet.columns[name]
-            if all(_lists(column.take(part), Y[part], schema) for part in (few, rows)):
+            # Arrow joins a column's chunks to take rows from it, so it is cut short first.
+            take = sheet.columns[name].take
+            parts = ((take(slice(part[-1] + 1)).take(part), Y[part]) for part in (head, rows))
+            if all(_lists(*part, schema) for part in parts) and Y[rows].any():
                 yield name
     if schema.task == "single" and not sparse.issparse(features.numbers):
         classes = Y.argmax(axis=1)
@@ -200,7 +202,7 @@ def _lists(column: Column, Y: Array, schema: Schema) -> bool:
     except CellError:
         return False
     places = {name: j for j, name in enumerate(tags.values)}
-    return bool(Y.any() and np.array_equal(listed.flags(places).toarray()[listed.codes], Y))
+    return np.array_equal(listed.flags(places).toarray()[listed.codes], Y)
 
 
 def _one_to_one(cells: Array, classes: Array) -> bool:
