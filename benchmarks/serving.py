@@ -50,7 +50,7 @@ def compare(model: Model, data: Dataset, scratch: Path) -> dict[str, tuple[float
 
     return {
         "save, s": (
-            seconds(lambda: write_mlflow_model(model, ours, example=data.X), 1),
+            seconds(lambda: write_mlflow_model(model, ours), 1),
             seconds(save_peer, 1),
         ),
         "load, s": (

@@ -2,14 +2,15 @@
 
 import re
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 from mlhl.errors import InputError
 from mlhl.export import find_model, load_model
 from search.record.folder import Folder, read_json
 from search.record.scratch import remove_abandoned, scratch_folder
-from search.tracking import log_run
-from search.tracking.registry import download_model, register_model, run_tags
+from search.tracking import log_run, reaching_store
+from search.tracking.registry import Record, download_model, find_run, register_model
 
 __all__ = ["export_model"]
 
@@ -53,54 +54,63 @@ def export_model(
         remove_abandoned(to)
     if to is not None and to.exists() and (to.is_file() or any(to.iterdir())):
         raise InputError(f"{to} exists already. Remove it, or choose another folder with --to.")
-    with scratch_folder() as scratch:
-        if Path(source).is_dir():
-            model, run_id = find_model(source), _run_of(Path(source))
+    is_folder = Path(source).is_dir()
+    needs_store = register is not None or (not is_folder and RUN_ID.fullmatch(str(source)))
+    with scratch_folder() as scratch, reaching_store() if needs_store else nullcontext():
+        if is_folder:
+            model, (run_id, record) = find_model(source), _run_of(Path(source))
         else:
             run_id = str(source)
-            model = _model_of_run(run_id, folder, scratch / "model", trust=trust)
+            model, record = _model_of_run(run_id, folder, scratch / "model", trust=trust)
         load_model(model, trust=trust)  # What does not open is not passed on.
         uri = None
         if register is not None:
             # A folder may come from a search that was tracked somewhere else.
-            if run_id is None or run_tags(run_id) is None:
+            if run_id is None or find_run(run_id) is None:
                 run_id = log_run(f"export {register}")
-            uri = register_model(run_id, model, register, alias)
+            uri = register_model(run_id, model, record, register, alias)
         if to is not None:
             _copy_whole(model, to)
     return uri
 
 
-def _run_of(folder: Path) -> str | None:
-    """Return the id of the run that a result folder was logged as."""
-    result = Folder(folder).result
-    return read_json(result)["run_id"] if result.is_file() else None
+def _run_of(folder: Path) -> tuple[str | None, Record]:
+    """Return the id of the run that a result folder was logged as, and its winner's record."""
+    if not (file := Folder(folder).result).is_file():
+        return None, Record()
+    result = read_json(file)
+    return result["run_id"], Record.of_result(result)
 
 
-def _model_of_run(run_id: str, folder: Path | None, scratch: Path, *, trust: bool) -> Path:
-    """Return a folder with the run's model, which is fetched or refitted into ``scratch``."""
-    tags = run_tags(run_id) if RUN_ID.fullmatch(run_id) else None
-    if tags is None:
+def _model_of_run(
+    run_id: str, folder: Path | None, scratch: Path, *, trust: bool
+) -> tuple[Path, Record]:
+    """Return the run's model, which is fetched or refitted into ``scratch``, and its record."""
+    if (run := find_run(run_id) if RUN_ID.fullmatch(run_id) else None) is None:
         raise InputError(
             f"{run_id} is neither a folder nor the id of a run. For a run, work in the folder "
             "that holds mlflow.db, or set MLFLOW_TRACKING_URI."
         )
+    tags, scores = run.data.tags, run.data.metrics
+    record = Record(
+        run.data.params, {k: v for k, v in scores.items() if k.startswith(("cv_", "test_"))}
+    )
     if logged := download_model(run_id, scratch):
-        return logged
+        return logged, record
     if "mlhl.folder" not in tags:
         raise InputError(f"Run {run_id} has no model. Give the run of a search or of a trial.")
     stored = Folder(folder or tags["mlhl.folder"])
-    search = run_tags(tags.get("mlflow.parentRunId", run_id)) or {}
+    search = find_run(tags.get("mlflow.parentRunId", run_id))
     settings = stored.read_settings() if stored.settings.is_file() else None
-    if settings is None or settings["id"] != search.get("mlhl.search"):
+    if not (settings and search and settings["id"] == search.data.tags.get("mlhl.search")):
         raise InputError(
             f"{stored.path} does not hold the search of run {run_id}. If its result folder has "
             "moved, give the new place with --from DIR."
         )
     if "mlhl.trial" not in tags:
-        return find_model(stored.path)
+        return find_model(stored.path), _run_of(stored.path)[1]
     _refit_trial(stored, int(tags["mlhl.trial"]), scratch, trust=trust)
-    return scratch
+    return scratch, record
 
 
 def _refit_trial(folder: Folder, number: int, to: Path, *, trust: bool) -> None:

@@ -126,7 +126,7 @@ def conduct(
                 reserve = Reserve(bench, history, budget, uploader.backlog_seconds)
                 if files:
                     refuse_unsavable(bench)
-                _run_trials(bench, history, budget, reserve, study, progress)
+                _run_trials(bench, history, budget, reserve, study, uploader, progress)
                 if not _is_current(folder, history, config):
                     if folder.result.exists():
                         progress.note(f"Replacing the earlier result in {folder.path}.")
@@ -155,6 +155,7 @@ def _run_trials(
     budget: Budget,
     reserve: Reserve,
     study: StoredStudy,
+    uploader: Uploader,
     progress: Progress,
 ) -> None:
     if any(fit.outdated for fit in history.fits.values()):
@@ -164,6 +165,7 @@ def _run_trials(
 
     def on_progress() -> None:
         study.catch_up(history.trials)
+        uploader.warn_early(progress.note)
         progress.update(history.n_counted, history.best)
 
     # The workers have the cores, and BLAS threads that wait for one are very slow.

@@ -1,5 +1,6 @@
 """A fitted model that takes raw rows, and its files, which hold no pickle."""
 
+from mlhl.export._contents import describe_contents
 from mlhl.export._migration import describe_as_format_1
 from mlhl.export._model import Model
 from mlhl.export._pyfunc import _load_pyfunc as _load_pyfunc  # MLflow looks for this name.
@@ -9,6 +10,7 @@ __all__ = [
     "FORMAT_VERSION",
     "Model",
     "describe_as_format_1",
+    "describe_contents",
     "find_model",
     "load_model",
     "reloaded",

@@ -19,7 +19,7 @@ def check_indices(estimator: Any) -> None:
 
     An estimator of ours that calls a kernel takes part through ``_indices_are_valid``.
     """
-    parts = list(_parts(estimator, set()))
+    parts = list(parts_of(estimator, set()))
     for part in filter(sparse.issparse, parts):
         if hasattr(part, "check_format"):
             part.check_format(full_check=True)
@@ -28,7 +28,7 @@ def check_indices(estimator: Any) -> None:
             raise ValueError(f"a {type(part).__name__} has an index out of range")
 
 
-def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
+def parts_of(value: Any, seen: set[int]) -> Iterator[Any]:
     """Yield every object inside ``value``, each after its own parts."""
     if isinstance(value, str | int | float | type) or id(value) in seen:
         return
@@ -40,7 +40,7 @@ def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
     else:
         inner = (value if isinstance(value, dict) else getattr(value, "__dict__", {})).values()
     for each in inner:
-        yield from _parts(each, seen)
+        yield from parts_of(each, seen)
     yield value
 
 

@@ -48,6 +48,7 @@ def run(args: argparse.Namespace) -> None:
     from search.loop.progress import TerminalProgress
     from search.report.summary import summarise
     from search.run import conduct
+    from search.tracking import server_address
 
     outcome = conduct(
         config,
@@ -56,4 +57,4 @@ def run(args: argparse.Namespace) -> None:
         progress=TerminalProgress(),
         started=args.started,
     )
-    print(summarise(outcome.result, outcome.folder, config.data))
+    print(summarise(outcome.result, outcome.folder, config.data, server_address()))

@@ -15,8 +15,7 @@ from search.compare._outputs import SUMMARY, file_stem, write_outputs
 from search.compare._scores import arrange
 from search.compare._tables import escape_markdown
 from search.record.scratch import scratch_folder
-from search.settings.credentials import redact
-from search.tracking import log_run, mlflow_module
+from search.tracking import StoreError, log_run, reaching_store
 
 logger = logging.getLogger(__name__)
 
@@ -117,7 +116,10 @@ def _log(
         for key in ("statistic", "p_value", "critical_difference")
         if entry[key] is not None
     }
-    lines = [escape_markdown(f"{metric}: {e['conclusion']}") for metric, e in summary.items()]
+    lines = [
+        escape_markdown(" ".join([f"{metric}: {entry['conclusion']}", *entry["notes"]]))
+        for metric, entry in summary.items()
+    ]
     links = [f"[{escape_markdown(title)}](#/runs/{run_id})" for run_id, title in runs.items()]
     tags = {
         "kind": "comparison",
@@ -125,6 +127,7 @@ def _log(
         **{f"compared/{place}": run_id for place, run_id in enumerate(runs)},
     }
     try:
-        log_run(name, params=params, metrics=metrics, tags=tags, artifacts=files)
-    except mlflow_module().MlflowException as error:
-        logger.warning("The comparison is on disk, but not in MLflow: %s", redact(str(error)))
+        with reaching_store():
+            log_run(name, params=params, metrics=metrics, tags=tags, artifacts=files)
+    except StoreError as error:
+        logger.warning("The comparison is on disk, but not in MLflow: %s", error)

@@ -30,7 +30,6 @@ def write_model(task: Task, data: Dataset, winner: Winner, model: Pipeline, path
     write_mlflow_model(
         Model(model, data.schema),
         path,
-        example=data.X,
         code_paths=[*map(location, task.modules)],
         packages=[name for spec in specs for name in spec.packages],
     )

@@ -18,8 +18,7 @@ from search.paper._tables import as_markdown, distances, read_printed
 from search.record.folder import Folder, write_json
 from search.record.tables import write_csv
 from search.settings.config import read_yaml, validate
-from search.settings.credentials import redact
-from search.tracking import log_run, mlflow_module
+from search.tracking import StoreError, log_run, reaching_store
 
 logger = logging.getLogger(__name__)
 
@@ -65,9 +64,10 @@ def run_experiment(
         }
         write_json(folder.path / _SUMMARY, summary)
     try:
-        _log(Path(path).stem, config, cells, summary)
-    except mlflow_module().MlflowException as error:
-        logger.warning("The experiment is on disk, but not in MLflow: %s", redact(str(error)))
+        with reaching_store():
+            _log(Path(path).stem, config, cells, summary)
+    except StoreError as error:
+        logger.warning("The experiment is on disk, but not in MLflow: %s", error)
     return summary
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mlhl.data import is_named
+from search.record.folder import Folder, read_json
 from search.report._words import (
     decimals,
     describe_winner,
@@ -18,8 +19,10 @@ from search.report._words import (
 __all__ = ["summarise"]
 
 
-def summarise(result: Mapping[str, Any], folder: Path, source: str | None) -> str:
-    """Return the scores and the next commands, as plain text."""
+def summarise(
+    result: Mapping[str, Any], folder: Path, source: str | None, server: str | None
+) -> str:
+    """Return the scores and the next commands, as plain text. ``server`` is MLflow's address."""
     metric, counts = result["metric"], result["trials"]
     cut = [f"{count:,} {state}" for state, count in counts.items() if count and state != "complete"]
     unfinished = f" ({', '.join(cut)}: see trials.csv)" if cut else ""
@@ -58,6 +61,9 @@ def summarise(result: Mapping[str, Any], folder: Path, source: str | None) -> st
         f"\nReport:  {out}/report.html",
         f"Predict: mlhl predict {out} {rows_file} --out predictions.csv",
         f"Export:  mlhl export {out} --to model",
-        *(["Compare: mlhl ui"] if result["run_id"] else []),
     ]
+    if result["run_id"] and (tracking := Folder(folder).tracking).exists():
+        page = read_json(tracking).get("page", "")
+        where = server or "mlhl ui, which opens http://127.0.0.1:5000"
+        lines.append(f"Trials:  {where}/{page}")
     return "\n".join(lines)

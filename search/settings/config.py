@@ -97,7 +97,7 @@ class SearchConfig(BaseModel):
 
     out: Path | None = None
     name: str | None = None
-    experiment: str = Field("mlhl", min_length=1)
+    experiment: str | None = Field(None, min_length=1)
     tracking: bool = True
     storage: str | None = None
     #: Where a user's own modules are looked for. `load_config` sets it to the config's folder.

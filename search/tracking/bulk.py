@@ -4,35 +4,35 @@ MLflow's client takes four transactions for a run, which is longer than a cheap 
 fills the same tables through MLflow's own definitions of them, and a test compares the two ways.
 """
 
-import functools
 import math
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from search.tracking._runs import SQLITE, Run, client, tracking_uri
+from search.tracking._database import engine, is_tested_sqlite
+from search.tracking._runs import Run
+from search.tracking.store import StoreError, client, tracking_uri
 
 __all__ = ["can_insert", "insert_runs"]
-
-#: As long as MLflow waits for another writer.
-_LOCK_SECONDS = 20
 
 
 def can_insert() -> bool:
     """Whether the tracking store is one that `insert_runs` can write to."""
-    return tracking_uri().startswith(SQLITE)
+    return is_tested_sqlite(tracking_uri())
 
 
 def insert_runs(experiment_id: str, runs: Sequence[Run]) -> None:
     """Add all of the runs, or none."""
     experiment = client().get_experiment(experiment_id)
+    if experiment.lifecycle_stage != "active":
+        raise StoreError(f"The experiment {experiment.name!r} has been deleted")
     tables = defaultdict(list)
     for run in runs:
         run_id = uuid.uuid4().hex
         for table, row in _rows(run, run_id, experiment):
             tables[table].append({"run_uuid": run_id, **row})
-    with _engine(tracking_uri()).begin() as connection:
+    with engine(tracking_uri()).begin() as connection:
         for table, rows in tables.items():
             connection.execute(table.__table__.insert(), rows)
 
@@ -64,10 +64,3 @@ def _rows(run: Run, run_id: str, experiment: Any) -> Iterator[tuple[Any, dict[st
             yield models.SqlMetric, row
             if step == len(series) - 1:
                 yield models.SqlLatestMetric, row
-
-
-@functools.cache
-def _engine(uri: str) -> Any:
-    import sqlalchemy
-
-    return sqlalchemy.create_engine(uri, connect_args={"timeout": _LOCK_SECONDS})

@@ -3,9 +3,11 @@
 Every step can be repeated after a crash or an outage without making a second run.
 """
 
+import math
 import os
 import select
 import sys
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,15 +15,17 @@ from filelock import FileLock
 
 from search.record.folder import Folder, read_json, write_json
 from search.record.trial import Trial
-from search.settings.credentials import redact
 from search.settings.environment import collect_less_garbage
-from search.tracking._runs import Run, client, experiment_id, log_values, series, texts
+from search.tracking._runs import Run, log_values, series, texts
 from search.tracking.bulk import can_insert, insert_runs
-from search.tracking.registry import log_model
+from search.tracking.registry import Record, log_model
+from search.tracking.store import client, describe_failure, experiment_id, trials_page
 
 #: The mirror retries by itself, and must not keep the end of a search waiting.
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
 _POLL_SECONDS, _RETRY_SECONDS = 1.0, 5.0
+#: At the end, a store that has answered before is tried again until it has failed for so long.
+_FAILING_SECONDS = 15.0
 _BULK = 200
 _PARENT = "mlflow.parentRunId"
 
@@ -38,6 +42,8 @@ class Mirror:
         #: Whether the store may hold runs that ``tracking.json`` does not count.
         self._unsure = True
         self._blanks = _blanks(self._settings["space"])
+        self._has_opened = self._has_ended = False
+        self._furthest, self._failing_since = (0, 0), math.inf
 
     def follow(self) -> Iterator[None]:
         """Log the trials that the store lacks, yielding between batches of them."""
@@ -57,6 +63,7 @@ class Mirror:
 
     def close(self, status: str) -> None:
         """End the parent run; that of a finished search with its scores, files and model."""
+        self._has_ended = True
         self._open()
         run_id, folder, store = self._state["run_id"], self._folder, client()
         # First, so that an upload which fails or is cut off leaves no run running.
@@ -65,18 +72,26 @@ class Mirror:
             return
         result = read_json(folder.result)
         best = {f"best.{name}": value for name, value in result["best_params"].items()}
-        metrics = {f"test_{name}": value for name, value in (result["test"] or {}).items()}
-        metrics |= {"cv_score": result["cv_score"], "trials": sum(result["trials"].values())}
-        log_values(run_id, metrics=metrics, tags=best)
+        record, n_trials = Record.of_result(result), sum(result["trials"].values())
+        log_values(run_id, metrics={**record.metrics, "trials": n_trials}, tags=best)
+        for name in store.get_run(run_id).data.tags.keys() - texts(best):
+            if name.startswith("best."):  # Of an earlier winner.
+                store.delete_tag(run_id, name)
         store.log_dict(run_id, result | {"run_id": run_id}, "result.json")
         for name in ("search.json", "report.html", "trials.csv"):
             store.log_artifact(run_id, str(folder.path / name))
-        log_model(run_id, folder.model)
+        log_model(run_id, folder.model, record, lambda *files: self._save(uploading=files))
+        self._save()
 
-    def stumble(self, error: Exception) -> None:
-        """Note a failure. The next `follow` first checks what reached the store."""
+    def stumble(self, error: Exception) -> bool:
+        """Note a failure, and tell whether another try is worth a wait at the end of the search.
+
+        The next `follow` first checks what reached the store.
+        """
         self._experiment, self._unsure = "", True
-        self._save(error=redact(f"{type(error).__name__}: {error}").partition("\n")[0][:300])
+        self._save(error=describe_failure(error))
+        self._failing_since = min(self._failing_since, time.monotonic())
+        return self._has_opened and time.monotonic() < self._failing_since + _FAILING_SECONDS
 
     def _open(self) -> None:
         if self._experiment:
@@ -92,17 +107,19 @@ class Mirror:
             run_id = store.create_run(experiment, run_name=name, tags=tags).info.run_id
         if run_id != self._state.get("run_id"):
             self._state, self._offset = {"run_id": run_id, "trials": 0}, 0
-        self._save()
-        store.update_run(run_id, status="RUNNING")
+        self._save(bulk=can_insert())
+        if not self._has_ended:
+            store.update_run(run_id, status="RUNNING")
         params = {name: identity[name] for name in ("sampler", "seed", "folds")}
         params |= {"metric": settings["metric"], "data": data["name"], "data_hash": data["hash"]}
         # A run's parameters can never change, so what a resume may change is a tag.
         tags = {f"version.{name}": each for name, each in settings["versions"].items()}
         tags |= {f"config.{name}": each for name, each in settings["config"].items()}
-        tags["mlhl.folder"] = self._folder.path
+        tags |= {"mlhl.folder": self._folder.path, "mlhl.opened": int(time.time() * 1000)}
         logged = store.get_run(run_id).data.params
         log_values(run_id, params={k: v for k, v in params.items() if k not in logged}, tags=tags)
-        self._experiment = experiment
+        self._save(page=trials_page(experiment, run_id))
+        self._experiment, self._has_opened = experiment, True
 
     def _own_run(self, experiment: str) -> str | None:
         """Return the search's run, unless that belongs to a folder of which this is a copy."""
@@ -131,7 +148,7 @@ class Mirror:
         store.set_terminated(run_id, run.status, run.end)
 
     def _in_bulk(self) -> bool:
-        return can_insert() and not self._unsure
+        return self._state["bulk"] and not self._unsure
 
     def _as_run(self, trial: Trial) -> Run:
         name = f"{trial.number:04} {trial.params['low_level']}"
@@ -148,6 +165,9 @@ class Mirror:
             metrics["cv_score"] = trial.score
         tags = {_PARENT: self._state["run_id"], "mlhl.trial": trial.number}
         tags |= {"mlhl.folder": self._folder.path, "mlhl.state": trial.state}
+        settings = self._settings
+        tags |= {"search": settings["name"], "data": settings["data"]["name"]}
+        tags["metric"] = settings["metric"]
         if trial.error:
             tags |= {"error": trial.error, "traceback": (trial.details or "")[-4000:]}
         status, end = "FAILED" if trial.error else "FINISHED", int(1000 * trial.timestamp)
@@ -155,7 +175,10 @@ class Mirror:
         return Run(name, status, start, end, texts(params), series(metrics), texts(tags))
 
     def _save(self, **changes: Any) -> None:
-        self._state |= {"error": None, **changes}
+        self._state |= {"error": None, "uploading": None, **changes}
+        reached = self._state.get("trials", 0), (self._state["uploading"] or (0,))[0]
+        if reached > self._furthest:
+            self._furthest, self._failing_since = reached, math.inf
         write_json(self._folder.tracking, self._state)
 
 
@@ -200,24 +223,27 @@ def main(folder: Folder) -> int:
     # The mirror of a killed search may still be closing its run.
     with FileLock(folder.path / ".tracking.lock"):
         mirror, search = Mirror(folder), _Search()
+        closed = False
         while True:
-            status = search.status
+            status, failure = search.status, None
             try:
-                if status:  # Before any backlog of trials, for which there may be no time.
+                if status and not closed:  # Before any trials, for which there may be no time.
                     mirror.close(status)
+                    closed = True
+            except Exception as error:
+                failure = error  # The trials may arrive though the files do not.
+            try:
                 for _ in mirror.follow():
                     search.listen()
                     if search.gone or search.status != status:
                         break
-                pause = _POLL_SECONDS
             except Exception as error:
-                mirror.stumble(error)
-                if status:
-                    return 1
-                pause = _RETRY_SECONDS
-            if status:
-                return 0
-            search.listen(0 if search.status else pause)
+                failure = error
+            hopeful = failure is not None and mirror.stumble(failure)
+            if status and (not hopeful or search.gone):
+                return int(failure is not None)
+            if status or not search.status:
+                search.listen(_RETRY_SECONDS if failure and not status else _POLL_SECONDS)
 
 
 if __name__ == "__main__":

@@ -6,13 +6,14 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from packaging.requirements import Requirement
 from scipy import sparse
 
 import mlhl
-from mlhl.data import Schema, conform, take_rows
-from mlhl.export import Model, save_model
+from mlhl.data import Schema
+from mlhl.export import Model, describe_contents, save_model
 from mlhl.typing import Table
 from search.record.scratch import scratch_folder
 from search.tracking import mlflow_module
@@ -38,14 +39,12 @@ SEARCH_ONLY = frozenset(
 #: MLflow checks a signature's columns one by one on every request. A wider model lists no input
 #: columns, and checks its input by itself.
 MAX_SIGNATURE_COLUMNS = 2_000
-EXAMPLE_ROWS = 3
 
 
 def write_mlflow_model(
     model: Model,
     path: Path,
     *,
-    example: Table,
     code_paths: Sequence[Path | str] = (),
     packages: Sequence[str] = (),
 ) -> None:
@@ -55,8 +54,6 @@ def write_mlflow_model(
     ----------
     model : Model
     path : Path
-    example : table
-        Raw rows as the model takes them. The first few are stored as the input example.
     code_paths : list of paths, default=()
         The files or packages that define the user's own classes. They are copied into the folder,
         as ``mlhl`` always is.
@@ -72,7 +69,8 @@ def write_mlflow_model(
             code_paths=[*mlhl.__path__, *map(str, code_paths)],
             pip_requirements=_requirements(foreign, packages),
             signature=_signature(model.schema),
-            input_example=_input_example(example, model.schema),
+            input_example=_input_example(model.schema),
+            metadata={"holds": describe_contents(model, has_foreign_types=bool(foreign))},
             # Or MLflow would copy in the lock file of whatever uv project the working folder holds.
             uv_project_path=str(staging),
         )
@@ -115,17 +113,20 @@ def _signature(schema: Schema) -> Any:
     )
 
 
-def _input_example(X: Table, schema: Schema) -> Table:
-    rows = conform(take_rows(X, slice(EXAMPLE_ROWS)), schema)
-    if isinstance(rows, pd.DataFrame):
-        # Dates and lists become what a request would hold.
-        for name in schema.names_of("date"):
-            rows[name] = rows[name].map(pd.Timestamp.isoformat, na_action="ignore").astype("str")
-        for name in (*schema.names_of("vector"), *schema.names_of("list")):
-            lists = ([None if pd.isna(item) else item for item in cell] for cell in rows[name])
-            rows[name] = pd.Series(list(lists), dtype=object)
-        return rows
-    if not _lists_columns(schema):
-        return rows
-    dense = rows.toarray() if sparse.issparse(rows) else rows
-    return pd.DataFrame(dense, columns=list(schema.feature_names))
+def _input_example(schema: Schema) -> Table:
+    """Make up a row, since the example is shown to everyone who can open the run."""
+    if schema.layout != "frame" and not _lists_columns(schema):
+        ones = np.eye(1, len(schema.feature_names))
+        return sparse.csr_matrix(ones) if schema.layout == "sparse" else ones
+    cells = {
+        "number": 1.0,
+        "category": "example",
+        "text": "an example text",
+        "date": "2000-01-31T12:00:00",
+        "list": ["example"],
+    }
+    row = {
+        name: cells.get(kind) or [0.0] * getattr(schema.rich[name], "length")  # noqa: B009
+        for name, kind in zip(schema.feature_names, schema.kinds, strict=True)
+    }
+    return pd.DataFrame([row])

@@ -1,95 +1,164 @@
 """Attach a model folder to a run, fetch it back, and register it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import json
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from mlhl.errors import InputError
-from search.tracking import client, mlflow_module, tracking_uri
+from search.tracking._runs import log_values, texts
+from search.tracking.store import client, mlflow_module, tracking_uri, unless
 
-__all__ = ["download_model", "log_model", "register_model", "run_tags"]
+__all__ = ["Record", "download_model", "find_run", "log_model", "register_model"]
 
 #: The name under which a run holds its model, as in ``runs:/ID/model``.
 NAME = "model"
+#: What a server says that has no logged models, which came with MLflow 3.
+_NO_SUCH_API = ("ENDPOINT_NOT_FOUND", "NOT_IMPLEMENTED")
+_VERSIONS = "mlflow.modelVersions"
 
 
-def log_model(run_id: str, path: Path) -> str:
+class Record(NamedTuple):
+    """A model's own parameters and scores, which stay with it when its search goes on."""
+
+    params: Mapping[str, Any] = {}
+    metrics: Mapping[str, Any] = {}
+
+    @classmethod
+    def of_result(cls, result: Mapping[str, Any]) -> Self:
+        """Return those of a search's winner."""
+        tests = {f"test_{name}": value for name, value in (result["test"] or {}).items()}
+        return cls(result["best_params"], tests | {"cv_score": result["cv_score"]})
+
+
+def log_model(
+    run_id: str,
+    path: Path,
+    record: Record = Record(),  # noqa: B008  It cannot change.
+    on_file: Callable[[int, int], None] = lambda done, total: None,
+) -> str | None:
     """Attach the model folder ``path`` to a run, unless the run holds it already.
+
+    An upload that was cut off goes on where it stopped. ``on_file`` is told before each file how
+    many have arrived, and how many there are.
 
     Returns
     -------
-    str
-        The id of the logged model. ``runs:/RUN_ID/model`` names the run's latest.
+    str or None
+        The id of the logged model, if the server has those. Otherwise the model is among the
+        run's files. ``runs:/RUN_ID/model`` names the run's latest either way.
     """
-    mlflow, store = mlflow_module(), client()
-    identity = {"mlhl.model_uuid": mlflow.models.Model.load(str(path)).model_uuid}
-    latest = _latest_model(run_id)
-    if latest is not None and identity.items() <= latest.tags.items():
-        return str(latest.model_id)
-    experiment_id = store.get_run(run_id).info.experiment_id
-    logged = store.create_logged_model(experiment_id, NAME, source_run_id=run_id, tags=identity)
-    store.log_model_artifacts(logged.model_id, str(path))
-    store.finalize_logged_model(logged.model_id, "READY")
-    store.log_outputs(run_id, [mlflow.entities.LoggedModelOutput(logged.model_id, step=0)])
+    mlflow, store, models = mlflow_module(), client(), _models(run_id)
+    run = store.get_run(run_id).info
+    if models is None:
+        _upload(path, f"{run.artifact_uri}/{NAME}", on_file, resume=False)
+        return None
+    described = mlflow.models.Model.load(str(path))
+    identity = {"mlhl.model_uuid": described.model_uuid}
+    if models and identity.items() <= models[0].tags.items():
+        logged = models[0]
+    else:
+        tags = identity | {"mlflow.note.content": (described.metadata or {}).get("holds", "")}
+        logged = store.create_logged_model(
+            run.experiment_id, NAME, run_id, tags=tags, params=texts(record.params)
+        )
+    if logged.status != "READY":
+        log_values(run_id, metrics=record.metrics, model_id=logged.model_id)
+        _upload(path, logged.artifact_location, on_file, resume=True)
+        store.finalize_logged_model(logged.model_id, "READY")
+    outputs = store.get_run(run_id).outputs
+    if not outputs or logged.model_id not in {each.model_id for each in outputs.model_outputs}:
+        store.log_outputs(run_id, [mlflow.entities.LoggedModelOutput(logged.model_id, step=0)])
     return str(logged.model_id)
 
 
-def _latest_model(run_id: str) -> Any:
+def _files_at(uri: str) -> Any:
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    return get_artifact_repository(uri, tracking_uri=tracking_uri())
+
+
+def _upload(path: Path, uri: str, on_file: Callable[[int, int], None], *, resume: bool) -> None:
+    target = _files_at(uri)
+    files = sorted(x for x in path.rglob("*") if x.is_file() and "__pycache__" not in x.parts)
+    sizes: dict[str | None, dict[str, int | None]] = {}
+    for done, file in enumerate(files):
+        on_file(done, len(files))
+        folder = "/".join(file.relative_to(path).parent.parts) or None
+        if folder not in sizes:
+            there = target.list_artifacts(folder) if resume else ()
+            sizes[folder] = {Path(each.path).name: each.file_size for each in there}
+        if sizes[folder].get(file.name) != file.stat().st_size:
+            target.log_artifact(str(file), folder)
+
+
+def _models(run_id: str) -> list[Any] | None:
+    """Return a run's logged models, the latest first, or None if the server has no such thing."""
     store = client()
-    found = store.search_logged_models(
-        [store.get_run(run_id).info.experiment_id],
-        filter_string=f"source_run_id = '{run_id}' AND name = '{NAME}'",
-        order_by=[{"field_name": "creation_timestamp", "ascending": False}],
-    )
-    # A model that is not ready is one whose upload was cut off.
-    return next((model for model in found if model.status == "READY"), None)
+    experiments = [store.get_run(run_id).info.experiment_id]
+    with unless(*_NO_SUCH_API):
+        return list(
+            store.search_logged_models(
+                experiments,
+                filter_string=f"source_run_id = '{run_id}' AND name = '{NAME}'",
+                order_by=[{"field_name": "creation_timestamp", "ascending": False}],
+            )
+        )
+    return None
 
 
 def download_model(run_id: str, scratch: Path) -> Path | None:
     """Return a copy of a run's model, made under ``scratch``, or None if the run has none."""
-    latest = _latest_model(run_id)
-    if latest is None:
+    store, models = client(), _models(run_id)
+    # A model that is not ready is one whose upload was cut off.
+    uris = [model.artifact_location for model in models or () if model.status == "READY"]
+    if models is None:
+        files = store.get_run(run_id).info.artifact_uri
+        uris = [f"{files}/{NAME}"] if _files_at(files).list_artifacts(NAME) else []
+    if not uris:
         return None
     download = mlflow_module().artifacts.download_artifacts
-    return Path(download(latest.artifact_location, dst_path=scratch, tracking_uri=tracking_uri()))
+    return Path(download(uris[0], dst_path=scratch, tracking_uri=tracking_uri()))
 
 
-def run_tags(run_id: str) -> dict[str, str] | None:
-    """Return a run's tags, or None if the tracking store has no such run."""
-    with _unless("RESOURCE_DOES_NOT_EXIST"):
-        return dict(client().get_run(run_id).data.tags)
+def find_run(run_id: str) -> Any:
+    """Return a run, or None if the tracking store has no such run or it was deleted."""
+    with unless("RESOURCE_DOES_NOT_EXIST"):
+        if (run := client().get_run(run_id)).info.lifecycle_stage == "active":
+            return run
     return None
 
 
-def register_model(run_id: str, path: Path, name: str, alias: str | None = None) -> str:
+def register_model(
+    run_id: str, path: Path, record: Record, name: str, alias: str | None = None
+) -> str:
     """Attach a model folder to a run, make it the next version of ``name``, and return its URI."""
-    store = client()
-    model_id = log_model(run_id, path)
-    try:
-        with _unless("RESOURCE_ALREADY_EXISTS"):
-            store.create_registered_model(name)
+    store, mlflow = client(), mlflow_module()
+    if _models(run_id) is None:  # A resume replaces the run's `model`, so this gets its own place.
+        place = f"registered/{mlflow.models.Model.load(str(path)).model_uuid}"
+        store.log_artifacts(run_id, str(path), place)
+        model_id, source = None, f"{store.get_run(run_id).info.artifact_uri}/{place}"
+    else:
+        model_id = log_model(run_id, path, record)
         source = f"models:/{model_id}"
-        version = store.create_model_version(name, source, run_id, model_id=model_id).version
-        if alias is None:
-            return f"models:/{name}/{version}"
+    try:
+        with unless("RESOURCE_ALREADY_EXISTS"):
+            store.create_registered_model(name)
+        version = store.create_model_version(
+            name, source, run_id, tags=texts(record.metrics), model_id=model_id
+        ).version
         try:
-            store.set_registered_model_alias(name, alias, version)
-        except mlflow_module().MlflowException:
+            if alias is not None:
+                store.set_registered_model_alias(name, alias, version)
+        except mlflow.MlflowException:
             store.delete_model_version(name, version)  # A second try should not leave a twin.
             raise
-    except mlflow_module().MlflowException as error:
+    except mlflow.MlflowException as error:
         if error.error_code == "INVALID_PARAMETER_VALUE":
             raise InputError(f"MLflow's registry refused: {error.message}") from error
         raise
-    return f"models:/{name}@{alias}"
-
-
-@contextmanager
-def _unless(error_code: str) -> Iterator[None]:
-    """Leave the block quietly when MLflow answers with this error."""
-    try:
-        yield
-    except mlflow_module().MlflowException as error:
-        if error.error_code != error_code:
-            raise
+    if model_id:  # The UI finds a model's versions by this tag.
+        versions = json.loads(store.get_logged_model(model_id).tags.get(_VERSIONS, "[]"))
+        versions.append({"name": name, "version": version})
+        store.set_logged_model_tags(model_id, {_VERSIONS: json.dumps(versions)})
+    return f"models:/{name}/{version}" if alias is None else f"models:/{name}@{alias}"

@@ -6,8 +6,14 @@ import sys
 from pathlib import Path
 
 from mlhl.errors import InputError
-from search.settings.credentials import redact
-from search.tracking import OFFLINE, client, tracking_uri
+from search.tracking.store import (
+    OFFLINE,
+    client,
+    reaching_store,
+    server_address,
+    tracking_uri,
+    trials_page,
+)
 
 __all__ = ["serve"]
 
@@ -17,8 +23,8 @@ _HOST = "127.0.0.1"
 def serve(port: int) -> None:
     """Become an MLflow server on loopback for the tracking store in use."""
     uri = tracking_uri()
-    if uri.startswith(("http://", "https://")):
-        print(f"Runs are tracked by a server, which has its own UI: {redact(uri)}")
+    if address := server_address():
+        print(f"Runs are tracked by a server, which has its own UI: {address}")
         return
     if "MLFLOW_TRACKING_URI" not in os.environ and not Path("mlflow.db").exists():
         raise InputError(
@@ -29,9 +35,8 @@ def serve(port: int) -> None:
         socket.create_server((_HOST, port)).close()
     except (OSError, OverflowError) as error:
         raise InputError(f"Cannot use port {port}: {error}. Choose another with --port.") from error
-    [newest] = client().search_experiments(max_results=1, order_by=["creation_time DESC"])
-    # MLflow's front page is the one for language models, which lists no runs.
-    page = f"#/experiments/{newest.experiment_id}/runs?workflowType=machine_learning"
+    with reaching_store():
+        page = _last_search()
     print(f"Open http://{_HOST}:{port}/{page} in a moment. Ctrl-C ends the UI.", flush=True)
     settings = {
         # Not an argument, where other users of the machine could read a password.
@@ -42,3 +47,15 @@ def serve(port: int) -> None:
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]
     command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
     os.execve(sys.executable, command, OFFLINE | dict(os.environ) | settings)
+
+
+def _last_search() -> str:
+    """Return the page of the search that was started or resumed last."""
+    store, order = client(), ["tags.`mlhl.opened` DESC", "start_time DESC"]
+    if not (experiments := [each.experiment_id for each in store.search_experiments()]):
+        return ""
+    for run in store.search_runs(
+        experiments, "tags.`mlhl.search` != ''", max_results=1, order_by=order
+    ):
+        return trials_page(run.info.experiment_id, run.info.run_id)
+    return f"#/experiments/{experiments[0]}/runs?workflowType=machine_learning"

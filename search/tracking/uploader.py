@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import IO, Any, Self, cast
 
 import search
-from search.record.folder import Folder, read_json
-from search.tracking.bulk import can_insert
+from search.record.folder import Folder, read_json, write_json
 
 __all__ = ["Uploader"]
 
@@ -21,6 +20,7 @@ __all__ = ["Uploader"]
 PATIENCE_SECONDS, OVERTIME_SECONDS = 60.0, 8.0
 #: How long the mirror then has to end the run that it is writing.
 _LAST_SECONDS = 2.0
+_SECONDS_BETWEEN_LINES = 10.0
 #: What a trial takes through MLflow's client, and in bulk.
 _SECONDS_PER_TRIAL, _SECONDS_IN_BULK = 0.02, 0.003
 
@@ -35,22 +35,36 @@ class Uploader:
     def __init__(self, folder: Folder, *, enabled: bool) -> None:
         self._folder, self._enabled = folder, enabled
         self._process: subprocess.Popen[bytes] | None = None
+        self._next_look = 0.0
 
     def __enter__(self) -> Self:
         if self._enabled:
+            if state := self._state():  # Those were an earlier run's.
+                write_json(self._folder.tracking, state | {"error": None, "uploading": None})
             self._process = self._start()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: Any) -> None:
-        self._end("KILLED" if kind is KeyboardInterrupt else "FAILED", late=lambda: True)
+        self._end(
+            "KILLED" if kind is KeyboardInterrupt else "FAILED", lambda: True, lambda text: None
+        )
 
     def backlog_seconds(self, n_trials: int) -> float:
         """Estimate how long the trials that are not logged yet will take."""
         state = self._state()
         if self._process is None or state.get("error"):
             return 0.0
-        each = _SECONDS_IN_BULK if can_insert() else _SECONDS_PER_TRIAL
+        each = _SECONDS_IN_BULK if state.get("bulk", True) else _SECONDS_PER_TRIAL
         return float(each * (n_trials - state.get("trials", 0)))
+
+    def warn_early(self, say: Callable[[str], None]) -> None:
+        """Say once, as soon as it is known, that the store does not take the search."""
+        if self._process is None or time.monotonic() < self._next_look:
+            return
+        self._next_look = time.monotonic() + 1
+        if error := self._state().get("error"):
+            self._next_look = math.inf
+            say(f"The search goes on without MLflow for now. {error.rstrip('.')}.")
 
     def finish(
         self, n_trials: int, late: Callable[[], bool], say: Callable[[str], None]
@@ -61,7 +75,7 @@ class Uploader:
         """
         if self._process is None:
             return None
-        ended = self._end("FINISHED", late)
+        ended = self._end("FINISHED", late, say)
         state = self._state()
         missing = []
         if trials := n_trials - state.get("trials", 0):
@@ -88,7 +102,7 @@ class Uploader:
             start_new_session=True,  # Ctrl-C is for the search, which then ends the mirror.
         )
 
-    def _end(self, status: str, late: Callable[[], bool]) -> bool:
+    def _end(self, status: str, late: Callable[[], bool], say: Callable[[str], None]) -> bool:
         """End the mirror, and return whether it ended by itself and in order."""
         process, self._process = self._process, None
         if process is None:
@@ -100,18 +114,26 @@ class Uploader:
             try:
                 with suppress(BrokenPipeError, subprocess.TimeoutExpired):
                     cast(IO[bytes], process.stdin).write(status.encode())
-                    self._wait(process, late)
+                    self._wait(process, late, say)
                     process.communicate(timeout=_LAST_SECONDS)
             finally:
                 process.kill()
         return process.returncode == 0
 
-    def _wait(self, process: subprocess.Popen[bytes], late: Callable[[], bool]) -> None:
+    def _wait(
+        self, process: subprocess.Popen[bytes], late: Callable[[], bool], say: Callable[[str], None]
+    ) -> None:
         seen, stalled, overdue = None, math.inf, math.inf
+        said = time.monotonic()
         while process.poll() is None and (now := time.monotonic()) < min(stalled, overdue):
             if (state := self._state()) != seen:
                 seen, stalled = state, now + PATIENCE_SECONDS
-            if late():
+            if files := state.get("uploading"):  # A request that hangs has a timeout of its own.
+                stalled, overdue = now + PATIENCE_SECONDS, math.inf
+                if now > said + _SECONDS_BETWEEN_LINES:
+                    said = now
+                    say("Uploading the model to MLflow: {} of {} files.".format(*files))
+            elif late():
                 overdue = min(overdue, now + OVERTIME_SECONDS)
             time.sleep(0.05)
 

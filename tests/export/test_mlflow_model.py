@@ -29,7 +29,7 @@ def store(tmp_path_factory):
 def written(model, shop, store):
     (store / "pyproject.toml").write_text("[project]\nname = 'private'\n")
     (store / "uv.lock").touch()
-    write_mlflow_model(model, store / "written", example=shop.X)
+    write_mlflow_model(model, store / "written")
     return store / "written"
 
 
@@ -86,13 +86,13 @@ def test_bad_rows_are_named(pyfunc, shop):
         pyfunc.predict(shop.X.assign(price="cheap"))
 
 
-def test_it_has_a_signature_and_an_example(pyfunc, written, model, shop):
+def test_it_has_a_signature_and_an_example(pyfunc, written, shop):
     signature = pyfunc.metadata.signature
     assert signature.inputs.input_names() == list(shop.X.columns)
     assert signature.outputs.input_names() == list(shop.Y.columns)
-    assert_frame_equal(pyfunc.predict(pyfunc.input_example), model.predict(shop.X.head(3)))
+    assert pyfunc.predict(pyfunc.input_example).shape == (1, shop.Y.shape[1])
     body = (written / "serving_input_example.json").read_text()
-    assert len(json.loads(body, parse_constant=pytest.fail)["dataframe_split"]["data"]) == 3
+    assert len(json.loads(body, parse_constant=pytest.fail)["dataframe_split"]["data"]) == 1
 
 
 def test_the_folder_holds_nothing_of_this_machine(written, store):
@@ -114,16 +114,16 @@ def test_requirements_are_pinned_and_leave_out_the_search(written):
 def test_a_sparse_model_takes_matrices_arrays_and_frames(width, fit, tmp_path):
     X = sparse.random(30, width, density=0.3, format="csr", rng=0)
     model = fit(X, X[:, :2].toarray() > 0, lam=0)
-    write_mlflow_model(model, tmp_path, example=X)
+    write_mlflow_model(model, tmp_path)
     pyfunc = load_pyfunc(tmp_path)
     frame = pd.DataFrame(X.toarray(), columns=model.schema.feature_names).iloc[:, ::-1]
     for rows in (X, X.toarray(), frame):
         assert_frame_equal(pyfunc.predict(rows, {"proba": True}), model.predict_proba(X))
-    assert len(pyfunc.predict(pyfunc.input_example)) == 3
+    assert len(pyfunc.predict(pyfunc.input_example)) == 1
 
 
 def test_a_users_module_travels_with_the_model(own, shop, tmp_path):
-    write_mlflow_model(own.model, tmp_path / "model", example=shop.X, code_paths=[own.file])
+    write_mlflow_model(own.model, tmp_path / "model", code_paths=[own.file])
     own.file.unlink()
     del sys.modules["my_models"]
     answer = load_pyfunc(tmp_path / "model").predict(shop.X, {"proba": True})
@@ -134,7 +134,7 @@ def test_a_run_holds_its_latest_model_once(written, fit, shop, tmp_path):
     run_id = log_run("search")
     assert log_model(run_id, written) == log_model(run_id, written)
     assert len(client().get_run(run_id).outputs.model_outputs) == 1
-    write_mlflow_model(fit(shop.X, shop.Y[["red"]], lam=0), tmp_path, example=shop.X)
+    write_mlflow_model(fit(shop.X, shop.Y[["red"]], lam=0), tmp_path)
     log_model(run_id, tmp_path)
     assert list(load_pyfunc(f"runs:/{run_id}/model").predict(shop.X)) == ["red"]
 
@@ -175,7 +175,7 @@ def test_mistakes_are_named(arguments, message, written, command):
 
 
 def test_exporting_a_class_of_the_users_needs_trust(own, shop, command, tmp_path):
-    write_mlflow_model(own.model, tmp_path / "model", example=shop.X, code_paths=[own.file])
+    write_mlflow_model(own.model, tmp_path / "model", code_paths=[own.file])
     with pytest.raises(InputError, match="--trust"):
         command("export", tmp_path, "--to", tmp_path / "out")
     assert not (tmp_path / "out").exists()

@@ -83,7 +83,7 @@ def test_the_server_takes_csv_records_and_its_own_example(found, movies, post):
     assert_frame_equal(answer, model.predict_proba(pd.DataFrame([record])))
 
     example = json.loads((found / "model" / "serving_input_example.json").read_text())
-    assert answer_of(post, example).shape == (3, len(model.schema.label_names))
+    assert answer_of(post, example).shape == (1, len(model.schema.label_names))
 
 
 def test_the_server_names_what_is_wrong(movies, post):

@@ -1,5 +1,13 @@
+import http.client
+import http.server
+import shutil
+import threading
+
 import pytest
 from faults.harness import write_data
+from faults.stores import Relay, serving
+
+from search.tracking import client
 
 
 @pytest.fixture(autouse=True)
@@ -9,3 +17,33 @@ def working_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.setenv("WAITING", str(tmp_path / "waiting"))
     write_data("data.csv")
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """Making a store's tables takes seconds, so tests copy this one."""
+    file = tmp_path_factory.mktemp("store") / "mlflow.db"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(file.parent)
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        client()
+    return file
+
+
+@pytest.fixture(scope="module")
+def server_port(empty_store, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("server")
+    shutil.copy(empty_store, folder)
+    with serving(folder) as port:
+        yield port
+
+
+@pytest.fixture
+def proxy(server_port, monkeypatch):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Relay) as proxy:
+        proxy.upstream, proxy.fault = server_port, lambda path: False
+        proxy.handle_error = lambda *_: None  # A killed client breaks its pipe.
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{proxy.server_port}")
+        yield proxy
+        proxy.shutdown()

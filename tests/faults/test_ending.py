@@ -145,7 +145,7 @@ def test_a_metric_with_no_value_for_the_baseline_loses_no_model(metric):
     space = {"low_level": "br-nb", "graph": "knn", "rule": "tau", "tau": 0.5, "lam": 0.1}
     outcome = search(metric=metric, space=space, trials=2, files=True)
     assert outcome.result["baselines"]["trivial"]["cv_score"] is None
-    assert "trivial predictor" in summarise(outcome.result, outcome.folder, None)
+    assert "trivial predictor" in summarise(outcome.result, outcome.folder, None, None)
     assert Path("out/report.html").exists()
 
 

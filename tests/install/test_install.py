@@ -43,7 +43,7 @@ def test_a_model_loads_from_its_declared_requirements(environment, work, tmp_pat
     members = [make_low_level(name, {}, 0) for name in ("extra-trees", "br-svm", "br-logistic")]
     estimator = make_pipeline(Encoder(data.schema), HybridClassifier(BlendClassifier(members)))
     model = Model(estimator.fit(data.X, data.Y), data.schema)
-    write_mlflow_model(model, tmp_path / "written", example=data.X)
+    write_mlflow_model(model, tmp_path / "written")
     folder = (tmp_path / "written").rename(tmp_path / "moved")
     environment.install("-r", folder / "requirements.txt")
     answer = pd.read_csv(io.StringIO(environment.run("python", "-c", PREDICT, folder, cwd=work)))
