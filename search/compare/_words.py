@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from search.compare._scores import Scores
 from search.compare._statistics import MIN_BLOCKS, Outcome
+from search.report import counted
 
 _TESTS = {
     "friedman": "Friedman χ²",
@@ -24,28 +25,29 @@ def conclusion(scores: Scores, outcome: Outcome) -> str:
     """Return the one sentence that a reader should take away."""
     ranks = outcome.mean_ranks
     leaders = [name for name, rank in ranks.items() if rank == min(ranks.values())]
-    lead = f"{_listed(leaders)} {'ranks' if len(leaders) == 1 else 'rank'} first"
+    verb = "ranks" if len(leaders) == 1 else "rank"
+    lead = f"{'method' if len(leaders) == 1 else 'methods'} {_quoted(leaders)} {verb} first"
     if outcome.test is None:
         if "fold" in scores.averaged and scores.means.shape == (1, 2):
             return "No test was run: the gap is the same in every fold, so it has no variance."
         if scores.gap_error == 0:
             return "No test was run: the two methods score the same on every resample of the rows."
         return (
-            f"{lead}, but no test was run on too few blocks ({len(scores.means)}): give at least "
-            f"{MIN_BLOCKS} data sets, or two methods with a score for each fold of one data set."
+            f"The {lead}, but there are too few blocks for a test ({len(scores.means)}): give at "
+            f"least {MIN_BLOCKS} data sets, or two methods with a score for each fold of one."
         )
     [(effect, size)] = outcome.effect_size.items()
     figures = (
-        f"({_TESTS[outcome.test]} = {outcome.statistic:.3f}, p = {outcome.p_value:.3g}, "
-        f"{_EFFECTS[effect]} = {size:{'.3g' if effect == 'mean_gain' else '.2f'}})"
+        f"({_TESTS[outcome.test]} = {outcome.statistic:z.3f}, p = {outcome.p_value:.3g}, "
+        f"{_EFFECTS[effect]} = {size:z{'.3g' if effect == 'mean_gain' else '.2f'}})"
     )
     if not outcome.significant:
-        return f"{lead}, but these scores do not show that the methods differ {figures}."
+        return f"The {lead}, but these scores do not show that the methods differ {figures}."
     if outcome.test != "friedman":
         [(better, worse)] = outcome.differences
-        return f"{better} is better than {worse} {figures}."
+        return f"The method {_quoted([better])} is better than {_quoted([worse])} {figures}."
     if not outcome.differences:
-        return f"The methods differ {figures} and {lead}, but Nemenyi's test separates no pair."
+        return f"The methods differ {figures}: the {lead}, but Nemenyi's test separates no pair."
     return f"The methods differ {figures}: by Nemenyi's test, {_wins(outcome.differences)}."
 
 
@@ -62,7 +64,7 @@ def caveats(scores: Scores, outcome: Outcome) -> list[str]:
         return notes
     if "dataset" in index.names and (n_sets := len(index.unique("dataset"))) < n_blocks:
         notes.append(
-            f"The {n_blocks} blocks come from {n_sets} data set{'s' * (n_sets > 1)}, so they are "
+            f"The {n_blocks} blocks come from {counted(n_sets, 'data set')}, so they are "
             "not independent and the p-values are too small."
         )
     if outcome.test == "friedman" and n_blocks < _FEW_BLOCKS:
@@ -80,12 +82,17 @@ def _wins(differences: list[tuple[str, str]]) -> str:
     """Join the methods that beat the same others into one clause."""
     clauses: dict[str, list[str]] = {}
     for winner in dict.fromkeys(better for better, _ in differences):
-        beaten = _listed([worse for better, worse in differences if better == winner])
+        beaten = _quoted([worse for better, worse in differences if better == winner])
         clauses.setdefault(beaten, []).append(winner)
     return "; ".join(
-        f"{_listed(winners)} {'is' if len(winners) == 1 else 'are'} better than {beaten}"
+        f"{_quoted(winners)} {'is' if len(winners) == 1 else 'are'} better than {beaten}"
         for beaten, winners in clauses.items()
     )
+
+
+def _quoted(methods: Sequence[str]) -> str:
+    """List methods in quotes, without which a name such as none reads as part of the sentence."""
+    return _listed([f"“{name}”" for name in methods])
 
 
 def _listed(names: Sequence[str]) -> str:

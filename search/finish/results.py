@@ -43,8 +43,9 @@ def publish(
     findings = Findings(
         result=result,
         trials=table,
-        Y_train=problem.train[1] if result["test"] else scored.Y,
-        Y_test=scored.Y if result["test"] else None,
+        Y_train=problem.train[1],
+        Y=scored.Y,
+        held_out=bool(result["test"]),
         predictions=scored.predictions,
         groups=scored.groups,
         unseen_tags=list(problem.test.unseen) if problem.test and result["test"] else [],

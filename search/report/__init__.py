@@ -8,11 +8,18 @@ from search.report._bootstrap import (
 )
 from search.report._findings import Findings
 from search.report._report import write_report
-from search.report._words import describe_low_level, describe_winner, format_score, with_interval
+from search.report._words import (
+    counted,
+    describe_low_level,
+    describe_winner,
+    format_score,
+    with_interval,
+)
 
 __all__ = [
     "Findings",
     "central_interval",
+    "counted",
     "describe_low_level",
     "describe_winner",
     "draw_weights",

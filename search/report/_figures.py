@@ -11,6 +11,8 @@ from mlhl.typing import Array
 from search.report.page import ACCENT, data_uri, figure_style, svg_bytes
 
 _MARK = "#f26a3d"
+#: In inches: small enough that the text stays legible when a phone shrinks the chart.
+_SIZE = (4.4, 3.0)
 _MAX_DOTS = 1000
 _MAX_VERTICES = 160
 
@@ -25,14 +27,15 @@ def progress_chart(complete: pd.DataFrame, metric: str) -> str:
     best = scores.cummax() if greater else scores.cummin()
     dots = slice(None, None, 1 + (len(trials) - 1) // _MAX_DOTS)
     with figure_style():
-        figure = Figure(figsize=(5.2, 3.4))
-        axes = figure.add_axes((0.14, 0.14, 0.83, 0.77))
+        figure = Figure(figsize=_SIZE)
+        axes = figure.add_axes((0.19, 0.15, 0.78, 0.75))
         axes.plot(elapsed.iloc[dots], scores.iloc[dots], ".", ms=3, c="#9fb3bd", label="trial")
         axes.step(elapsed, best, where="post", color=ACCENT, linewidth=2, label="best so far")
         # A few very bad trials would flatten the part of the chart that matters.
         low, high = scores.quantile([0.1, 1.0] if greater else [0.0, 0.9])
         if high > low:
             axes.set_ylim(low - 0.05 * (high - low), high + 0.05 * (high - low))
+        axes.locator_params(nbins=6)
         axes.set(xlabel="seconds", ylabel=f"cross-validation {metric}")
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
         return data_uri(svg_bytes(figure))
@@ -51,8 +54,8 @@ def surface_chart(
     # All the colours go to the better half, where the choice is made.
     low, high = np.nanquantile(scores, [0.5, 1.0] if greater else [0.0, 0.5])
     with figure_style():
-        figure = Figure(figsize=(5.2, 3.4))
-        axes = figure.add_axes((0.11, 0.14, 0.68, 0.77))
+        figure = Figure(figsize=_SIZE)
+        axes = figure.add_axes((0.13, 0.15, 0.63, 0.75))
         mesh = axes.pcolormesh(
             taus,
             lams,
@@ -68,7 +71,7 @@ def surface_chart(
         else:
             axes.axhline(params["lam"], color=_MARK, linestyle="--")
         axes.set(xlabel="tau (threshold)", ylabel="lam (share of the label graphs)")
-        bar = figure.add_axes((0.82, 0.14, 0.03, 0.77))
+        bar = figure.add_axes((0.79, 0.15, 0.03, 0.75))
         figure.colorbar(mesh, cax=bar, extend="min" if greater else "max", label=metric)
         return data_uri(svg_bytes(figure, dpi=150))
 

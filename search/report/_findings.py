@@ -21,22 +21,25 @@ class Findings:
         The content of ``trials.csv``.
     Y_train : ndarray of shape (n_samples, n_labels)
         The labels of the rows that the search saw.
-    Y_test : ndarray of shape (n_test_samples, n_labels) or None
-        The labels of the held-out rows.
+    Y : ndarray of shape (n_scored_rows, n_labels)
+        The labels of the rows that the winner is scored on.
+    held_out : bool
+        Whether those are held-out rows. If not, they are training rows, predicted out of fold.
     predictions : dict
-        ``(predicted, proba)`` under ``"winner"``, ``"low_level"`` and ``"trivial"``: for the
-        held-out rows, or out of fold for the training rows if ``Y_test`` is None.
+        ``(predicted, proba)`` for those rows, under ``"winner"``, ``"low_level"`` and
+        ``"trivial"``.
     groups : ndarray or None
         Equal for those of these rows that belong together.
     unseen_tags : list of str
-        The names of the last columns of ``Y_test``, which no training row has.
+        The names of the last columns of ``Y``, which no training row has.
     surface : tuple of three arrays, or None
         ``lams``, ``taus`` and the winner's cross-validation score at each pair, with shape
         ``(len(lams), len(taus))``.
     importance : dict
         Each parameter's share of the variation in score.
     graphs : list of igraph.Graph
-        The winner's graph for each label, or none at all.
+        The exported model's graph for each label, or none at all. That model may have been
+        fitted on the held-out rows too.
     notes : list of str
         What a reader should know about the data or the run.
     """
@@ -44,7 +47,8 @@ class Findings:
     result: Mapping[str, Any]
     trials: pd.DataFrame
     Y_train: Array
-    Y_test: Array | None
+    Y: Array
+    held_out: bool
     predictions: Mapping[str, tuple[Array, Array]]
     groups: Array | None = None
     unseen_tags: Sequence[str] = ()
@@ -52,8 +56,3 @@ class Findings:
     importance: Mapping[str, float] = field(default_factory=dict)
     graphs: Sequence[Any] = ()
     notes: Sequence[str] = ()
-
-    @property
-    def Y(self) -> Array:
-        """The true labels of the rows that ``predictions`` covers."""
-        return self.Y_train if self.Y_test is None else self.Y_test

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import confusion_matrix
 
 from mlhl.metrics import METRICS, counted_as, greater_is_better, score_all
 from search.report._bootstrap import (
@@ -14,12 +13,14 @@ from search.report._bootstrap import (
     resampled_scores,
     score_interval,
 )
+from search.report._contrasts import describe_causes, describe_gap, verdict
 from search.report._figures import graph_drawing, progress_chart, surface_chart
 from search.report._findings import Findings
+from search.report._labels import confusion, label_tables
 from search.report._words import describe_low_level, describe_winner, format_value, warn_of_no_gain
 from search.report.page import render_page
 
-_MAX_GRAPHS, _MAX_CLASSES = 12, 15
+_MAX_GRAPHS = 12
 _BASELINES = {"low_level": "its low level alone", "trivial": "the trivial predictor"}
 
 
@@ -40,10 +41,11 @@ def write_report(path: str | Path, findings: Findings) -> None:
     page = render_page(
         "search.report",
         "report.html",
+        script="labels.js",
         result=result,
         metric=metric,
         greater_is_better=greater_is_better,
-        held_out=findings.Y_test is not None,
+        held_out=findings.held_out,
         n_train=len(findings.Y_train),
         n_scored=len(findings.Y),
         notes=findings.notes,
@@ -51,14 +53,17 @@ def write_report(path: str | Path, findings: Findings) -> None:
         params={name: format_value(value) for name, value in params.items() if name != "members"},
         members=[(member, describe_low_level(member["params"])) for member in members],
         no_gain=warn_of_no_gain(result),
-        labels=_labels(findings),
-        confusion=_confusion(findings) if result.get("task") == "single" else None,
+        causes=describe_causes(params, metric, held_out=findings.held_out),
+        n_unseen=len(findings.unseen_tags),
+        last_trial=trials["elapsed"].max(),
+        confusion=confusion(findings) if result.get("task") == "single" else None,
         progress=progress_chart(complete, metric),
         surface=None if surface is None else surface_chart(surface, metric, params),
         importance=sorted(findings.importance.items(), key=lambda item: -item[1]),
         families=_families(complete, metric),
         failures=trials.loc[trials["state"] == "failed", "error"].value_counts().head(5),
         graphs=_graphs(findings),
+        **label_tables(findings),
         **_scores(findings),
     )
     Path(path).write_text(page, encoding="utf-8")
@@ -81,12 +86,13 @@ def _scores(findings: Findings) -> dict[str, Any]:
     contrasts = {}
     if metric in names:
         for model in _BASELINES:
-            gap = winner[metric] - resampled_scores(metric, Y, *predictions[model], weights)
-            contrasts[model] = {
-                "difference": scores["winner"][metric] - scores[model][metric],
-                "interval": central_interval(gap),
-                "verdict": f"{_verdict(metric, *central_interval(gap))} {_BASELINES[model]}",
-            }
+            gaps = winner[metric] - resampled_scores(metric, Y, *predictions[model], weights)
+            gap, interval = scores["winner"][metric] - scores[model][metric], central_interval(gaps)
+            if np.isfinite([gap, *interval]).all():
+                contrasts[model] = {
+                    "verdict": f"{verdict(metric, *interval)} {_BASELINES[model]}",
+                    "gap": describe_gap(metric, gap, *interval),
+                }
     else:
         # Only the search can compute a user's own metric.
         for model, record in {"winner": result, **result["baselines"]}.items():
@@ -97,51 +103,10 @@ def _scores(findings: Findings) -> dict[str, Any]:
         "scores": scores,
         "intervals": intervals,
         "contrasts": contrasts,
+        "own_metric": metric not in names,
         "n_resamples": weights.shape[1],
         "n_groups": n,
     }
-
-
-def _verdict(metric: str, low: float, high: float) -> str:
-    """Put the interval of the winner's score minus a baseline's into words."""
-    if low > 0 or high < 0:
-        return "better than" if (low > 0) == greater_is_better(metric) else "worse than"
-    return "level with" if low == high else "not clearly different from"
-
-
-def _labels(findings: Findings) -> list[dict[str, Any]]:
-    on = findings.Y == 1
-    predicted = findings.predictions["winner"][0].astype(bool) & ~np.isnan(findings.Y)
-    table = pd.DataFrame(
-        {
-            "name": _label_names(findings),
-            "train": np.pad((findings.Y_train == 1).sum(axis=0), (0, len(findings.unseen_tags))),
-            "true": on.sum(axis=0),
-            "predicted": predicted.sum(axis=0),
-        }
-    )
-    hits = (on & predicted).sum(axis=0)
-    table["precision"], table["recall"] = hits / table["predicted"], hits / table["true"]
-    table["f1"] = 2 * hits / (table["predicted"] + table["true"])
-    return list(table.to_dict("records"))
-
-
-def _label_names(findings: Findings) -> list[str]:
-    return [*findings.result["data"]["label_names"], *findings.unseen_tags]
-
-
-def _confusion(findings: Findings) -> dict[str, Any]:
-    """Count rows by true and predicted class, with all but the commonest classes as one."""
-    names, on = _label_names(findings), findings.Y == 1
-    shown = np.sort(np.argsort(-on.sum(axis=0), kind="stable")[:_MAX_CLASSES])
-    places = np.full(len(names), len(shown))
-    places[shown] = np.arange(len(shown))
-    titles = [names[j] for j in shown] + ["all others"] * (len(shown) < len(names))
-    true, predicted = (
-        places[x[on.any(axis=1)].argmax(axis=1)] for x in (on, findings.predictions["winner"][0])
-    )
-    counts = confusion_matrix(true, predicted, labels=np.arange(len(titles)))
-    return {"names": titles, "rows": list(zip(titles, counts.tolist(), strict=True))}
 
 
 def _families(complete: pd.DataFrame, metric: str) -> list[dict[str, Any]]:
@@ -159,6 +124,7 @@ def _graphs(findings: Findings) -> list[dict[str, Any]]:
         {
             "name": names[label],
             "n_vertices": graph.vcount(),
+            "n_train": int((findings.Y_train[:, label] == 1).sum()),
             "degree": 2 * graph.ecount() / graph.vcount(),
             "clustering": graph.transitivity_avglocal_undirected("zero"),
             "assortativity": graph.assortativity_degree(),

@@ -76,13 +76,23 @@ def with_interval(figures: Mapping[str, Any]) -> str:
 
 def format_score(score: float | None, places: int) -> str:
     """Write a score, or a dash if it is undefined."""
-    return "-" if score is None or math.isnan(score) else f"{score:.{places}f}"
+    return "-" if score is None or math.isnan(score) else f"{score:z.{places}f}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Write a count with its noun.
+
+    >>> counted(1, "trial"), counted(1200, "trial"), counted(2, "class")
+    ('1 trial', '1,200 trials', '2 classes')
+    """
+    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def format_value(value: Any) -> str:
     """Write a parameter's value briefly."""
     if isinstance(value, float):
-        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:z.3g}"
     return "auto" if value is None else str(value)
 
 

@@ -1,12 +1,16 @@
 """Templates and figure settings, shared by the search report and the comparison."""
 
 import base64
+import hashlib
 import io
 import math
+import re
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 import jinja2
+
+from search.report._words import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,12 +21,17 @@ ACCENT = "#0f6b73"
 INK = "#1d2730"
 
 
-def render_page(package: str, template: str, **values: Any) -> str:
-    """Fill one of a package's HTML templates. Every value is escaped."""
+def render_page(package: str, template: str, *, script: str | None = None, **values: Any) -> str:
+    """Fill one of a package's HTML templates. Every value is escaped.
+
+    ``script`` names a file beside the templates. It is put into the page as it is, with no value
+    filled in, and the page's content security policy lets no other script run.
+    """
+    loader = jinja2.ChoiceLoader(
+        [jinja2.PackageLoader(package), jinja2.PackageLoader("search.report")]
+    )
     environment = jinja2.Environment(
-        loader=jinja2.ChoiceLoader(
-            [jinja2.PackageLoader(package), jinja2.PackageLoader("search.report")]
-        ),
+        loader=loader,
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -30,7 +39,11 @@ def render_page(package: str, template: str, **values: Any) -> str:
     )
     environment.filters["number"] = _number
     environment.filters["whole"] = "{:,}".format
-    return environment.get_template(template).render(values)
+    environment.filters["counted"] = counted
+    environment.filters["signed"] = _signed
+    code = loader.get_source(environment, script)[0] if script else ""
+    digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+    return environment.get_template(template).render(values, script=code, script_digest=digest)
 
 
 def figure_style() -> AbstractContextManager[None]:
@@ -68,4 +81,9 @@ def data_uri(svg: bytes) -> str:
 
 
 def _number(value: float | None, spec: str = ".3f") -> str:
-    return "–" if value is None or math.isnan(value) else format(value, spec).replace("-", "−")
+    return "–" if value is None or math.isnan(value) else _signed(format(value, spec))
+
+
+def _signed(number: str) -> str:
+    """Give a written number a true minus sign, or no sign if it reads as zero."""
+    return number.replace("-", "−") if re.search("[1-9i]", number) else number.lstrip("+-")

@@ -61,7 +61,7 @@ def test_table_as_a_spreadsheet_saves_it(capsys):
     rows = [f"set {i};None;0,{i}\r\nset {i};k\N{NO-BREAK SPACE}NN;0,{i}{i}" for i in range(1, 8)]
     Path("s.csv").write_text("\r\n".join(["Dataset;Model;Score", *rows]), encoding="utf-8-sig")
     assert compare("s.csv", "--methods", "model", "--metric", "hamming_loss", "--out", "out") == 0
-    assert "None is better than k NN" in capsys.readouterr().out
+    assert "“None” is better than “k NN”" in capsys.readouterr().out
     assert read("out/comparison.json")["hamming_loss"]["p_value"] == 2 / 2**7
 
 

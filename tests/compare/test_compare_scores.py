@@ -53,7 +53,7 @@ def test_holm_agrees_with_scikit_posthocs(wide):
 
 
 def test_lower_is_better_metrics_rank_the_other_way(wide):
-    assert "a is better than d" in compare(long(wide[["a", "d"]], "log_loss"))["conclusion"]
+    assert "“a” is better than “d”" in compare(long(wide[["a", "d"]], "log_loss"))["conclusion"]
     own = long(wide[["a", "d"]], "cost")
     with pytest.raises(InputError, match="--lower-is-better"):
         compare(own)

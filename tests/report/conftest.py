@@ -1,11 +1,55 @@
+import shutil
+from dataclasses import replace
+
 import igraph
 import numpy as np
 import pandas as pd
 import pytest
+from playwright.sync_api import sync_playwright
 from sklearn.neighbors import kneighbors_graph
 
 from mlhl.metrics import score
 from search.report import Findings
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--no-pings"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        # No name resolves, so the browser reaches nothing beyond this machine.
+        resolver = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET, resolver])
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_page(viewport={"width": 1600, "height": 1000}) as page:
+        yield page
+
+
+@pytest.fixture
+def make_classes(make_findings):
+    """Build the findings of a search with one class a row, whose winner errs on every fifth."""
+
+    def make(names, n_rows=400):
+        findings, rng = make_findings(names, n_rows, "accuracy"), np.random.default_rng(0)
+        true = rng.integers(len(names), size=n_rows)
+        answers = np.where(np.arange(n_rows) % 5, true, (true + 1) % len(names))
+        one_hot = np.eye(len(names), dtype=np.int8)
+        prediction = one_hot[answers], 0.1 / len(names) + 0.9 * one_hot[answers]
+        params = findings.result["best_params"] | {"rule": "one_class"}
+        return replace(
+            findings,
+            result=findings.result | {"task": "single", "best_params": params},
+            Y=one_hot[true],
+            predictions=dict.fromkeys(findings.predictions, prediction),
+            surface=None,
+        )
+
+    return make
 
 
 @pytest.fixture
@@ -46,18 +90,19 @@ def make_findings():
             "seed": 0,
             "n_folds": 5,
             "test_evaluations": 1,
-            "data": {"name": names[0], "label_names": list(names)},
+            "data": {"name": names[0], "label_names": list(names), "test_rows": n_rows},
         }
         grid = np.linspace(0, 1, 11)
         return Findings(
             result=result,
             trials=trials,
             Y_train=Y_train,
-            Y_test=Y_test,
+            Y=Y_test,
+            held_out=True,
             predictions=predictions,
             surface=(grid, grid[1:], 0.8 - np.add.outer((grid - 0.3) ** 2, (grid[1:] - 0.5) ** 2)),
             importance={"lam": 0.3, "tau": 0.7},
-            graphs=[graph(y) for y in Y_train.T],
+            graphs=[graph(y) for y in Y_train.T[:14]],
             notes=[f"Label {names[0]} is rare."],
         )
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from sklearn.datasets import make_multilabel_classification
 
 from search.compare import compare_scores
@@ -29,23 +28,6 @@ NAMES = [
     r"$\frac{$ costs $5",
     "日本語  ラベル",
 ]
-QUIET = ["--disable-background-networking", "--disable-component-update", "--no-pings"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        # No name resolves, so the browser reaches nothing beyond this machine.
-        resolver = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET, resolver])
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_page(viewport={"width": 1600, "height": 1000}) as page:
-        yield page
 
 
 @pytest.fixture(scope="module")
@@ -81,15 +63,15 @@ def is_serving(address):
         return probe.connect_ex(address) == 0
 
 
-def open_alone(page, path):
-    """Open a file, and check that it is whole, asks for nothing else and holds no script."""
+def open_alone(page, path, n_scripts=0):
+    """Open a file, and check that it is whole, asks for nothing else and gains no script."""
     requests, complaints = [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: complaints.append(message.text))
     page.goto(path.as_uri())
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
     assert complaints == []
-    assert page.locator("script").count() == 0
+    assert page.locator("script").count() == n_scripts
     widths = page.locator("img").evaluate_all("images => images.map(i => i.naturalWidth)")
     assert widths
     assert all(widths)
@@ -97,10 +79,31 @@ def open_alone(page, path):
 
 def test_search_report_opens_offline_with_labels_as_text(page, make_findings, tmp_path):
     write_report(tmp_path / "report.html", make_findings(NAMES))
-    open_alone(page, tmp_path / "report.html")
+    open_alone(page, tmp_path / "report.html", n_scripts=1)
     assert page.title() == f"{NAMES[0]}: search report"
     assert page.locator("#labels tbody th").all_inner_texts() == NAMES
     assert sorted(page.locator(".graphs bdi").all_inner_texts()) == sorted(NAMES)
+
+
+def test_names_are_sorted_and_filtered_as_text(page, make_findings, tmp_path):
+    scripts = set()
+    for names in (["a", "b"], NAMES):
+        write_report(tmp_path / "report.html", make_findings(names))
+        page.goto((tmp_path / "report.html").as_uri())
+        scripts.add(page.locator("script").text_content())
+    assert len(scripts) == 1
+    page.get_by_role("button", name="Label").click()
+    for name in NAMES:
+        page.get_by_role("searchbox").fill(name)
+        assert page.locator("#labels tbody th:visible").all_inner_texts() == [name]
+
+
+def test_policy_lets_no_other_script_run(page, make_findings, tmp_path):
+    write_report(path := tmp_path / "report.html", make_findings())
+    path.write_text(path.read_text("utf-8").replace("</main>", f"</main>{NAMES[0]}"), "utf-8")
+    page.goto(path.as_uri())
+    assert page.title() == "red: search report"
+    assert page.get_by_role("searchbox").is_visible()
 
 
 def test_comparison_opens_offline_with_methods_as_text(page, workspace, tmp_path):
@@ -108,7 +111,7 @@ def test_comparison_opens_offline_with_methods_as_text(page, workspace, tmp_path
     compare_scores(table.assign(score=np.linspace(0, 1, 25)), metric="lrap", out=tmp_path)
     open_alone(page, tmp_path / "comparison.html")
     assert page.locator(".scores .method").all_inner_texts() == NAMES
-    assert f"{NAMES[-1]} is better than" in page.locator(".lead").inner_text()
+    assert f"“{NAMES[-1]}” is better than" in page.locator(".lead").inner_text()
 
 
 def test_mlflow_ui_sorts_and_plots_the_trials(page, runs_url):
