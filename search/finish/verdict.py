@@ -166,11 +166,13 @@ def _headline(metric: Metric, scored: Scored) -> tuple[dict[str, Any], Array]:
 
     ours, theirs = scored.predictions["winner"], scored.predictions["trivial"]
     score, draws, n_groups = metric.score(Y, *ours), resampled(*ours), len(np.unique(scored.groups))
+    trivial, sign = metric.score(Y, *theirs), metric.sign
+    lead = central_interval(sign * (draws - resampled(*theirs)), sign * (score - trivial))
     headline = {
         "score": score,
         "interval": list(score_interval(metric.name, score, draws, n_groups)),
-        "trivial": metric.score(Y, *theirs),
-        "lead_interval": list(central_interval(metric.sign * (draws - resampled(*theirs)))),
+        "trivial": trivial,
+        "lead_interval": list(lead),
         "rows": len(Y),
         "groups": n_groups,
     }

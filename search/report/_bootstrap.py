@@ -33,18 +33,24 @@ def score_interval(metric: str, score: float, resampled: Array, n: int) -> tuple
     Resamples of a few rows that are all right are all right too. So the interval of a share also
     allows for the rows of a kind that ``n`` draws may well have missed.
     """
-    low, high = central_interval(resampled)
+    low, high = central_interval(resampled, score)
     if counted_as(metric) not in METRICS or metric == "log_loss":
         return low, high
     seen = 0.025 ** (1 / n)
-    return min(low, score * seen), max(high, 1 - (1 - score) * seen)
+    return max(min(low, score * seen), 0), min(max(high, 1 - (1 - score) * seen), 1)
 
 
-def central_interval(values: Array) -> tuple[float, float]:
-    """Return the bounds of the central 95% of the values that are defined."""
-    defined = values[np.isfinite(values)]
-    low, high = np.percentile(defined, [2.5, 97.5]) if defined.size else (np.nan, np.nan)
-    return float(low), float(high)
+def central_interval(values: Array, estimate: float | None = None) -> tuple[float, float]:
+    """Return the bounds of the central 95% of the values that are defined.
+
+    A resample lacks many rare labels, which shifts a mean over labels. So the bounds are widened
+    to hold also if the values are moved to have their median at ``estimate``.
+    """
+    if not len(defined := values[np.isfinite(values)]):
+        return np.nan, np.nan
+    low, median, high = np.percentile(defined, [2.5, 50, 97.5])
+    shift = 0 if estimate is None else estimate - median
+    return float(low + min(shift, 0)), float(high + max(shift, 0))
 
 
 def resampled_scores(

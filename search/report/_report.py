@@ -87,7 +87,8 @@ def _scores(findings: Findings) -> dict[str, Any]:
     if metric in names:
         for model in _BASELINES:
             gaps = winner[metric] - resampled_scores(metric, Y, *predictions[model], weights)
-            gap, interval = scores["winner"][metric] - scores[model][metric], central_interval(gaps)
+            gap = scores["winner"][metric] - scores[model][metric]
+            interval = central_interval(gaps, gap)
             if np.isfinite([gap, *interval]).all():
                 contrasts[model] = {
                     "verdict": f"{verdict(metric, *interval)} {_BASELINES[model]}",

@@ -9,6 +9,7 @@ from typing import Any
 from mlhl.data import is_named
 from search.record.folder import Folder, read_json
 from search.report._words import (
+    counted,
     decimals,
     describe_winner,
     format_score,
@@ -30,7 +31,7 @@ def summarise(
     places = decimals(headline or result.get("out_of_fold"))
     lines = [
         *filter(None, [warn_of_no_gain(result)]),
-        f"\n{sum(counts.values()):,} trials{unfinished} in {result['seconds']:.0f} s.",
+        f"\n{counted(sum(counts.values()), 'trial')}{unfinished} in {result['seconds']:.0f} s.",
         *result.get("fallbacks", ()),
         describe_winner(result),
         "",

@@ -37,6 +37,18 @@ def test_the_headline_has_its_interval_and_as_many_digits_as_the_rows_justify(se
     assert f"{figures[1]:.3f} to {figures[2]:.3f}" in found.report
 
 
+def test_with_many_rare_labels_the_score_lies_inside_its_interval(search):
+    rows = table(600, signal=0).filter(like="x")
+    tags = [f"t{a}|u{b}" for a, b in zip(rows.x0.rank() // 4, rows.x1.rank() // 4, strict=True)]
+    headline = search(rows.assign(y=tags), metric="f1_macro", trials=1).headline
+    lead = headline["score"] - headline["trivial"]
+    for value, (low, high) in (
+        (headline["score"], headline["interval"]),
+        (lead, headline["lead_interval"]),
+    ):
+        assert 0.1 < (value - low) / (high - low) < 0.9
+
+
 def test_six_right_answers_do_not_show_a_perfect_model(search):
     rows = table(30).assign(y0=[0, 1] * 15, y1=[1, 0] * 15, y2=[0, 1] * 15)
     found = search(rows.assign(x0=rows.x0 + 50 * rows.y0), space=LINEAR)
