@@ -80,14 +80,11 @@ class Executor:
     ----------
     hosts : Counter
         How many stages ended on each host.
-    busy_seconds : float
-        The workers' time in all of those stages.
     """
 
     def __init__(self, backend: Backend, *, cache_bytes: int | None = None) -> None:
         self.backend = backend
         self.hosts: Counter[str] = Counter()
-        self.busy_seconds = 0.0
         self._cache_bytes = cache_bytes
         self._nodes: dict[str, _Node] = {}
         self._ready: list[tuple[tuple[float, int], _Node]] = []
@@ -269,7 +266,6 @@ class Executor:
             return
         node.task, node.seconds, node.size = None, receipt.seconds, receipt.size
         self.hosts[receipt.host] += 1
-        self.busy_seconds += receipt.seconds
         self._end(node, None)
 
     def _end(self, node: _Node, error: StageError | None) -> None:

@@ -75,8 +75,11 @@ def why_not_current(uri: str) -> str | None:
     )
 
 
-def follow_move(uri: str, folder: Path) -> None:
-    """Point our experiments at their files, if these have moved to ``folder`` with the store."""
+def follow_move(uri: str, folder: Path, *, is_private: bool) -> None:
+    """Point our experiments at their files, if these have moved to ``folder`` with the store.
+
+    The files of a store that is not private may be on a machine of someone else.
+    """
     if not is_tested_sqlite(uri):
         return
     with engine(uri).begin() as connection:
@@ -85,7 +88,7 @@ def follow_move(uri: str, folder: Path) -> None:
             new = folder / ARTIFACTS / path.name
             if not path.is_absolute() or path.parent.name != ARTIFACTS or path.resolve() == new:
                 continue
-            if new.is_dir() or not path.parents[1].exists():
+            if new.is_dir() or (is_private and not path.parents[1].exists()):
                 for table, column in _LOCATIONS.items():
                     connection.exec_driver_sql(
                         f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "

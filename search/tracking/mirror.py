@@ -232,10 +232,11 @@ def main(folder: Folder) -> int:
                     closed = True
             except Exception as error:
                 failure = error  # The trials may arrive though the files do not.
+            next_try = time.monotonic() + (_RETRY_SECONDS if failure else math.inf)
             try:
                 for _ in mirror.follow():
                     search.listen()
-                    if search.gone or search.status != status:
+                    if search.gone or search.status != status or time.monotonic() > next_try:
                         break
             except Exception as error:
                 failure = error

@@ -72,7 +72,9 @@ def _client(uri: str) -> Any:
         if problem := _database.why_not_current(each):
             raise StoreError(redact(problem))
     if file:
-        _database.follow_move(uri, file.parent)
+        _database.follow_move(
+            uri, file.parent, is_private=not os.environ.get("MLFLOW_TRACKING_URI")
+        )
     return mlflow.MlflowClient(uri)
 
 

@@ -102,6 +102,15 @@ def test_a_folder_with_an_odd_name_keeps_its_files_when_it_is_renamed(tmp_path, 
 
 
 @pytest.mark.usefixtures("store")
+def test_files_that_only_a_colleague_can_see_stay_theirs(tmp_path, monkeypatch):
+    theirs = (tmp_path / "unmounted" / "mlruns" / "1").as_uri()
+    experiment = client().create_experiment("team", theirs)
+    client().create_run(experiment, tags={"mlhl.search": "theirs"})
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.copy('mlflow.db', 'team.db')}")
+    assert client().get_experiment(experiment).artifact_location == theirs
+
+
+@pytest.mark.usefixtures("store")
 def test_a_lone_surrogate_in_an_error_blocks_no_trial():
     folder = Folder(search(trials=2, files=True).folder)
     first = folder.trials()[0]
