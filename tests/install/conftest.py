@@ -84,10 +84,12 @@ def git_url(pytestconfig):
 def work(tmp_path):
     """A user's folder, with a table of tagged items."""
     rng = np.random.default_rng(0)
+    # With two colours, the column would be a copy of a label.
+    tones = {"red": "warm", "orange": "warm", "blue": "cool", "green": "cool"}
     items = pd.DataFrame(
-        {"price": rng.uniform(0, 100, 150).round(2), "colour": rng.choice(["red", "blue"], 150)}
+        {"price": rng.uniform(0, 100, 150).round(2), "colour": rng.choice(list(tones), 150)}
     )
-    items["tags"] = np.where(items.price > 50, "dear;", "cheap;") + items.colour + "dish"
+    items["tags"] = np.where(items.price > 50, "dear;", "cheap;") + items.colour.map(tones)
     (tmp_path / "work").mkdir()
     items.to_csv(tmp_path / "work" / "items.csv", index=False)
     return tmp_path / "work"
