@@ -1,12 +1,13 @@
-"""What mlhl asks of MLflow's database itself, and not of its client."""
+"""What mlhl asks of MLflow's database itself, and not of its client.
+
+SQLAlchemy is imported on first use, since a search's driver needs none of this to start.
+"""
 
 import functools
 import re
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
-
-import sqlalchemy
 
 #: The folder beside a SQLite store that holds its reports and models.
 ARTIFACTS = "mlruns"
@@ -30,16 +31,22 @@ def is_database(uri: str) -> bool:
 
 
 def sqlite_uri(file: Path) -> str:
+    import sqlalchemy
+
     return sqlalchemy.URL.create("sqlite", database=str(file.resolve())).render_as_string()
 
 
 def sqlite_file(uri: str) -> Path | None:
+    import sqlalchemy
+
     name = sqlalchemy.make_url(uri).database if uri.startswith("sqlite:///") else None
     return Path(name).resolve() if name and name != ":memory:" else None
 
 
 @functools.cache
 def engine(uri: str) -> Any:
+    import sqlalchemy
+
     limits = {
         "sqlite": {"timeout": _LOCK_SECONDS},
         "postgresql": {"connect_timeout": _CONNECT_SECONDS},
@@ -61,6 +68,7 @@ def is_tested_sqlite(uri: str) -> bool:
 
 def why_not_current(uri: str) -> str | None:
     """Say what to do about a database that another version of MLflow has made."""
+    import sqlalchemy
     from mlflow import __version__
     from mlflow.store.db.utils import _get_latest_schema_revision
 

@@ -13,6 +13,7 @@ from urllib.parse import quote, urlencode
 from filelock import FileLock
 
 from mlhl.errors import InputError
+from mlhl.metrics import greater_is_better
 from search.record.scratch import scratch_folder
 from search.settings.credentials import redact
 from search.tracking import _database
@@ -167,11 +168,11 @@ def _new_experiment(name: str) -> Any:
 
 def trials_page(experiment: str, run_id: str) -> str:
     """Return the UI's page of a search's trials, the best first, relative to the UI's address."""
-    metric = client().get_run(run_id).data.params.get("metric")
+    metric = client().get_run(run_id).data.params.get("metric", "")
     view = {
         "workflowType": "machine_learning",  # The default is for language models, and has no runs.
         "searchFilter": f"tags.`mlflow.parentRunId` = '{run_id}'",
         "orderByKey": "metrics.`cv_score`",
-        "orderByAsc": str(metric == "log_loss").lower(),
+        "orderByAsc": str(not greater_is_better(metric)).lower(),
     }
     return f"#/experiments/{experiment}/runs?{urlencode(view, quote_via=quote)}"
