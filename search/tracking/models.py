@@ -70,7 +70,10 @@ def write_mlflow_model(
             pip_requirements=_requirements(foreign, packages),
             signature=_signature(model.schema),
             input_example=_input_example(model.schema),
-            metadata={"holds": describe_contents(model, has_foreign_types=bool(foreign))},
+            metadata={
+                "holds": describe_contents(model, has_foreign_types=bool(foreign)),
+                "mlhl_version": metadata.version("mlhl"),
+            },
             # Or MLflow would copy in the lock file of whatever uv project the working folder holds.
             uv_project_path=str(staging),
         )
@@ -108,7 +111,8 @@ def _signature(schema: Schema) -> Any:
         inputs = types.Schema([types.ColSpec(types.AnyType(), n) for n in schema.feature_names])
     return mlflow.models.ModelSignature(
         inputs=inputs,
-        outputs=types.Schema([types.ColSpec("double", name) for name in schema.label_names]),
+        # A signature has one set of outputs, so these are the answers without `proba`.
+        outputs=types.Schema([types.ColSpec("integer", name) for name in schema.label_names]),
         params=types.ParamSchema([types.ParamSpec("proba", "boolean", False)]),
     )
 

@@ -1,5 +1,7 @@
 import json
+import shutil
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +9,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from scipy import sparse
+from sklearn.dummy import DummyRegressor
 
 import mlhl
 from mlhl.errors import InputError
@@ -61,8 +64,19 @@ def test_it_answers_with_labels_or_probabilities(pyfunc, model, shop):
         lambda X: X.convert_dtypes(),
         lambda X: X.astype(object),
         lambda X: X.to_dict("records"),
+        lambda X: X.rename(columns={"price": " price", "note": "NOTE"}),
+        lambda X: X.to_numpy(),
     ],
-    ids=["reordered", "integers", "categorical", "nullable", "objects", "records"],
+    ids=[
+        "reordered",
+        "integers",
+        "categorical",
+        "nullable",
+        "objects",
+        "records",
+        "names",
+        "array",
+    ],
 )
 def test_the_form_of_a_frame_does_not_matter(change, pyfunc, model, shop):
     answer = pyfunc.predict(change(shop.X), {"proba": True})
@@ -80,16 +94,62 @@ def test_unseen_and_empty_cells_are_accepted(cells, pyfunc, model, shop):
 
 
 def test_bad_rows_are_named(pyfunc, shop):
-    with pytest.raises(mlflow_module().MlflowException, match=r"missing inputs \['note'\]"):
+    with pytest.raises(mlflow_module().MlflowException, match="has no column 'note'"):
         pyfunc.predict(shop.X.drop(columns="note"))
     with pytest.raises(mlflow_module().MlflowException, match=r"price.*cheap"):
         pyfunc.predict(shop.X.assign(price="cheap"))
+
+
+@pytest.mark.parametrize(
+    "params", [{"threshold": 0.9}, {"proba": True, "Proba": 1}, {"proba": "no"}]
+)
+def test_a_parameter_that_is_not_honoured_is_refused(params, pyfunc, shop):
+    with pytest.raises(mlflow_module().MlflowException, match=list(params)[-1]):
+        pyfunc.predict(shop.X, params)
+
+
+@pytest.mark.usefixtures("pyfunc")
+def test_the_requests_of_other_models_are_checked_by_mlflow(tmp_path):
+    mlflow, rows = mlflow_module(), pd.DataFrame({"a": [1.0, 2.0]})
+    signature = mlflow.models.infer_signature(rows)
+    mlflow.sklearn.save_model(
+        DummyRegressor().fit(rows, rows["a"]), tmp_path, pip_requirements=[], signature=signature
+    )
+    other = load_pyfunc(tmp_path)
+    assert list(other.predict(rows, {"threshold": 0.9})) == [1.5, 1.5]
+    with pytest.raises(mlflow.MlflowException, match="missing inputs"):
+        other.predict(rows.rename(columns=str.upper))
+
+
+@pytest.mark.parametrize("release", [None, "0.2.10", metadata.version("mlhl"), "10.0.0"])
+def test_only_a_later_mlhl_stands_in_for_a_models_own(release, written, model, shop, tmp_path):
+    copy = shutil.copytree(written, tmp_path / "model")
+    (copy / "code/mlhl/hybrid.py").write_text("# Another version.")
+    described = mlflow_module().models.Model.load(copy)
+    described.metadata = release and {"mlhl_version": release}
+    described.save(copy / "MLmodel")
+    if release in (None, "0.2.10"):
+        assert_frame_equal(load_pyfunc(copy).predict(shop.X), model.predict(shop.X))
+    else:
+        with pytest.raises(InputError, match="has imported another version of mlhl"):
+            load_pyfunc(copy)
+
+
+def test_another_version_of_a_users_module_is_refused(own, shop, tmp_path):
+    write_mlflow_model(own.model, tmp_path / "model", code_paths=[own.file])
+    assert len(load_pyfunc(tmp_path / "model").predict(shop.X)) == len(shop.X)
+    (tmp_path / "model/code/my_models.py").write_text(own.file.read_text().replace("mean", "max"))
+    with pytest.raises(InputError, match="another version of my_models"):
+        load_pyfunc(tmp_path / "model")
 
 
 def test_it_has_a_signature_and_an_example(pyfunc, written, shop):
     signature = pyfunc.metadata.signature
     assert signature.inputs.input_names() == list(shop.X.columns)
     assert signature.outputs.input_names() == list(shop.Y.columns)
+    outputs = mlflow_module().types.DataType.integer
+    assert set(signature.outputs.input_types()) == {outputs}
+    assert all(np.can_cast(each, outputs.to_numpy()) for each in pyfunc.predict(shop.X).dtypes)
     assert pyfunc.predict(pyfunc.input_example).shape == (1, shop.Y.shape[1])
     body = (written / "serving_input_example.json").read_text()
     assert len(json.loads(body, parse_constant=pytest.fail)["dataframe_split"]["data"]) == 1

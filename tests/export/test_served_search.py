@@ -82,6 +82,13 @@ def test_the_server_takes_csv_records_and_its_own_example(found, movies, post):
     answer = answer_of(post, {"dataframe_records": [record], "params": {"proba": True}})
     assert_frame_equal(answer, model.predict_proba(pd.DataFrame([record])))
 
+    few = rows.head(3)
+    for renamed in (few, few.rename(columns=lambda name: f" {name.upper()}")):
+        records = renamed.to_dict("records")
+        for key in ("dataframe_records", "instances", "inputs"):
+            answer = answer_of(post, {key: records, "params": {"proba": True}})
+            assert_frame_equal(answer, model.predict_proba(few))
+
     example = json.loads((found / "model" / "serving_input_example.json").read_text())
     assert answer_of(post, example).shape == (1, len(model.schema.label_names))
 
@@ -89,10 +96,11 @@ def test_the_server_takes_csv_records_and_its_own_example(found, movies, post):
 def test_the_server_names_what_is_wrong(movies, post):
     rows = pd.read_csv(movies).head(1)
     for bad, cause in [
-        (rows.drop(columns="Description"), "missing inputs ['Description']"),
-        (rows.assign(Rating="superb"), "'superb' is not a number"),
+        (as_split(rows.drop(columns="Description")), "'Description'"),
+        (as_split(rows.assign(Rating="superb")), "'superb' is not a number"),
+        (as_split(rows) | {"params": {"threshold": 0.9}}, "only parameter is 'proba'"),
     ]:
-        status, answer = post(as_split(bad))
+        status, answer = post(bad)
         assert status == 400
         assert cause in json.dumps(answer)
 
