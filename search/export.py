@@ -4,13 +4,14 @@ import re
 import shutil
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 from mlhl.errors import InputError
 from mlhl.export import find_model, load_model
 from search.record.folder import Folder, read_json
 from search.record.scratch import remove_abandoned, scratch_folder
 from search.tracking import log_run, reaching_store
-from search.tracking.registry import Record, download_model, find_run, register_model
+from search.tracking.registry import OnFile, Record, download_model, find_run, register_model
 
 __all__ = ["export_model"]
 
@@ -25,6 +26,7 @@ def export_model(
     alias: str | None = None,
     folder: Path | None = None,
     trust: bool = False,
+    on_file: OnFile = lambda done, total: None,
 ) -> str | None:
     """Export the model of a result folder, a search's run or a trial's run.
 
@@ -42,6 +44,8 @@ def export_model(
         Where the run's result folder is now, if it has been moved.
     trust : bool, default=False
         Whether the model may hold, or a refit may import, code that is not part of ``mlhl``.
+    on_file : callable, optional
+        Is told before each file of an upload how many have arrived, and how many there are.
 
     Returns
     -------
@@ -58,49 +62,54 @@ def export_model(
     needs_store = register is not None or (not is_folder and RUN_ID.fullmatch(str(source)))
     with scratch_folder() as scratch, reaching_store() if needs_store else nullcontext():
         if is_folder:
-            model, (run_id, record) = find_model(source), _run_of(Path(source))
+            run, model, record = None, find_model(source), _record_of(Folder(source))
         else:
-            run_id = str(source)
-            model, record = _model_of_run(run_id, folder, scratch / "model", trust=trust)
+            run = _given_run(str(source))
+            model, record = _model_of_run(run, folder, scratch / "model", trust=trust)
         load_model(model, trust=trust)  # What does not open is not passed on.
         uri = None
         if register is not None:
             # A folder may come from a search that was tracked somewhere else.
-            if run_id is None or find_run(run_id) is None:
-                run_id = log_run(f"export {register}")
-            uri = register_model(run_id, model, record, register, alias)
+            run = run or _run_of(Folder(source)) or find_run(log_run(f"export {register}"))
+            uri = register_model(run, model, record, register, alias, on_file)
         if to is not None:
             _copy_whole(model, to)
     return uri
 
 
-def _run_of(folder: Path) -> tuple[str | None, Record]:
-    """Return the id of the run that a result folder was logged as, and its winner's record."""
-    if not (file := Folder(folder).result).is_file():
-        return None, Record()
-    result = read_json(file)
-    return result["run_id"], Record.of_result(result)
+def _record_of(folder: Folder) -> Record:
+    return Record.of_search(folder) if folder.result.is_file() else Record()
 
 
-def _model_of_run(
-    run_id: str, folder: Path | None, scratch: Path, *, trust: bool
-) -> tuple[Path, Record]:
-    """Return the run's model, which is fetched or refitted into ``scratch``, and its record."""
+def _run_of(folder: Folder) -> Any:
+    """Return the run that a result folder was logged as, if the store has it."""
+    run_id = read_json(folder.result)["run_id"] if folder.result.is_file() else None
+    return run_id and find_run(run_id)
+
+
+def _given_run(run_id: str) -> Any:
     if (run := find_run(run_id) if RUN_ID.fullmatch(run_id) else None) is None:
         raise InputError(
             f"{run_id} is neither a folder nor the id of a run. For a run, work in the folder "
             "that holds mlflow.db, or set MLFLOW_TRACKING_URI."
         )
-    tags, scores = run.data.tags, run.data.metrics
+    return run
+
+
+def _model_of_run(
+    run: Any, folder: Path | None, scratch: Path, *, trust: bool
+) -> tuple[Path, Record]:
+    """Return the run's model, which is fetched or refitted into ``scratch``, and its record."""
+    run_id, tags, scores = run.info.run_id, run.data.tags, run.data.metrics
     record = Record(
         run.data.params, {k: v for k, v in scores.items() if k.startswith(("cv_", "test_"))}
     )
-    if logged := download_model(run_id, scratch):
+    if logged := download_model(run, scratch):
         return logged, record
     if "mlhl.folder" not in tags:
         raise InputError(f"Run {run_id} has no model. Give the run of a search or of a trial.")
     stored = Folder(folder or tags["mlhl.folder"])
-    search = find_run(tags.get("mlflow.parentRunId", run_id))
+    search = find_run(tags["mlflow.parentRunId"]) if "mlflow.parentRunId" in tags else run
     settings = stored.read_settings() if stored.settings.is_file() else None
     if not (settings and search and settings["id"] == search.data.tags.get("mlhl.search")):
         raise InputError(
@@ -108,7 +117,7 @@ def _model_of_run(
             "moved, give the new place with --from DIR."
         )
     if "mlhl.trial" not in tags:
-        return find_model(stored.path), _run_of(stored.path)[1]
+        return find_model(stored.path), _record_of(stored)
     _refit_trial(stored, int(tags["mlhl.trial"]), scratch, trust=trust)
     return scratch, record
 

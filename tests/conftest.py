@@ -12,3 +12,11 @@ def data_dir():
     if not os.environ.get("MLHL_DATA"):
         pytest.skip("MLHL_DATA does not name a folder of data sets")
     return Path(os.environ["MLHL_DATA"])
+
+
+@pytest.fixture
+def old_mlflow():
+    """A Python that has MLflow 2."""
+    if not (python := os.environ.get("MLHL_TEST_OLD_MLFLOW")):
+        pytest.skip("MLHL_TEST_OLD_MLFLOW does not name a Python that has MLflow 2")
+    return python

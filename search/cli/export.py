@@ -1,6 +1,7 @@
 """Export the model of a search or of one trial, to a folder or to MLflow's registry."""
 
 import argparse
+import sys
 from pathlib import Path
 
 
@@ -25,6 +26,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _show_upload(done: int, total: int) -> None:
+    """Keep one line current on a terminal, and print every tenth file elsewhere."""
+    line = f"Uploading the model to MLflow: file {done + 1} of {total}."
+    if sys.stderr.isatty():
+        print(line, end="\r" if done + 1 < total else "\n", file=sys.stderr, flush=True)
+    elif done % 10 == 0:
+        print(line, file=sys.stderr)
+
+
 def run(args: argparse.Namespace) -> None:
     from search.export import export_model
 
@@ -36,6 +46,7 @@ def run(args: argparse.Namespace) -> None:
         alias=args.alias,
         folder=args.folder,
         trust=args.trust,
+        on_file=_show_upload,
     )
     if to is not None:
         print(f"Wrote {to}")

@@ -19,10 +19,18 @@ from search.settings.environment import collect_less_garbage
 from search.tracking._runs import Run, log_values, series, texts
 from search.tracking.bulk import can_insert, insert_runs
 from search.tracking.registry import Record, log_model
-from search.tracking.store import client, describe_failure, experiment_id, trials_page
+from search.tracking.store import (
+    RETRIES,
+    TIMEOUT,
+    client,
+    describe_failure,
+    experiment_id,
+    limits,
+    trials_page,
+)
 
 #: The mirror retries by itself, and must not keep the end of a search waiting.
-_IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
+_IMPATIENT = {RETRIES: "0", TIMEOUT: "10"}
 _POLL_SECONDS, _RETRY_SECONDS = 1.0, 5.0
 #: At the end, a store that has answered before is tried again until it has failed for so long.
 _FAILING_SECONDS = 15.0
@@ -72,15 +80,16 @@ class Mirror:
             return
         result = read_json(folder.result)
         best = {f"best.{name}": value for name, value in result["best_params"].items()}
-        record, n_trials = Record.of_result(result), sum(result["trials"].values())
+        record, n_trials = Record.of_search(folder), sum(result["trials"].values())
         log_values(run_id, metrics={**record.metrics, "trials": n_trials}, tags=best)
-        for name in store.get_run(run_id).data.tags.keys() - texts(best):
+        run = store.get_run(run_id)
+        for name in run.data.tags.keys() - texts(best):
             if name.startswith("best."):  # Of an earlier winner.
                 store.delete_tag(run_id, name)
         store.log_dict(run_id, result | {"run_id": run_id}, "result.json")
         for name in ("search.json", "report.html", "trials.csv"):
             store.log_artifact(run_id, str(folder.path / name))
-        log_model(run_id, folder.model, record, lambda *files: self._save(uploading=files))
+        log_model(run, folder.model, record, lambda *files: self._save(uploading=files))
         self._save()
 
     def stumble(self, error: Exception) -> bool:
@@ -218,10 +227,8 @@ class _Search:
 
 def main(folder: Folder) -> int:
     """Mirror until the search ends, and return 0 unless the store failed."""
-    for name, value in _IMPATIENT.items():
-        os.environ.setdefault(name, value)
     # The mirror of a killed search may still be closing its run.
-    with FileLock(folder.path / ".tracking.lock"):
+    with limits(_IMPATIENT), FileLock(folder.path / ".tracking.lock"):
         mirror, search = Mirror(folder), _Search()
         closed = False
         while True:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
+import platformdirs
 from filelock import FileLock
 
 from mlhl.errors import InputError
@@ -26,11 +27,13 @@ _QUIET = {
     "MLFLOW_DISABLE_AGENT_HINT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
-_RETRIES = "MLFLOW_HTTP_REQUEST_MAX_RETRIES"
+RETRIES, TIMEOUT = "MLFLOW_HTTP_REQUEST_MAX_RETRIES", "MLFLOW_HTTP_REQUEST_TIMEOUT"
 #: MLflow's own limits keep silent for minutes. These give up within 30 s.
-_FIRST_CONTACT = {_RETRIES: "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
-_LATER = {_RETRIES: "4", "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1"}
+_FIRST_CONTACT = {RETRIES: "1", TIMEOUT: "10"}
+_LATER = {RETRIES: "4", "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1"}
 _EXPERIMENT = "mlhl"
+#: The variables that `limits` has set, and the user has not.
+_ours: set[str] = set()
 
 
 class StoreError(InputError):
@@ -98,9 +101,9 @@ def reaching_store() -> Iterator[None]:
     from sqlalchemy.exc import SQLAlchemyError
 
     try:
-        with _defaults(_FIRST_CONTACT):
+        with limits(_FIRST_CONTACT):
             client().search_experiments(max_results=1)
-        with _defaults(_LATER):
+        with limits(_LATER):
             yield
     except (mlflow_module().MlflowException, RequestException, SQLAlchemyError) as error:
         raise StoreError(describe_failure(error)) from None  # Its chain quotes the URL.
@@ -130,14 +133,20 @@ def unless(*error_codes: str) -> Iterator[None]:
 
 
 @contextmanager
-def _defaults(values: Mapping[str, str]) -> Iterator[None]:
-    unset = {name: value for name, value in values.items() if name not in os.environ}
-    os.environ.update(unset)
+def limits(values: Mapping[str, str]) -> Iterator[None]:
+    """Set MLflow's variables for a block, but for those that the user has set."""
+    before = {name: os.getenv(name) for name in values if name in _ours or name not in os.environ}
+    os.environ.update({name: values[name] for name in before})
+    _ours.update(before)
     try:
         yield
     finally:
-        for name in unset:
-            del os.environ[name]
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+                _ours.remove(name)
+            else:
+                os.environ[name] = value
 
 
 def experiment_id(name: str | None = None) -> str:
@@ -156,10 +165,23 @@ def experiment_id(name: str | None = None) -> str:
     return str(next(each for each in found if each.lifecycle_stage == "active").experiment_id)
 
 
+def _files_root() -> str | None:
+    """Return where new experiments keep their files, unless a server decides that.
+
+    MLflow would use the working folder, which may be a job's and not last.
+    """
+    if not _database.is_database(uri := tracking_uri()):
+        return None
+    if root := os.environ.get("MLFLOW_DEFAULT_ARTIFACT_ROOT"):
+        return root.rstrip("/")
+    file = _database.sqlite_file(uri)
+    folder = file.parent if file else platformdirs.user_data_path("mlhl")
+    return (folder / _database.ARTIFACTS).as_uri()
+
+
 def _new_experiment(name: str) -> Any:
-    location = None
-    if file := _database.sqlite_file(tracking_uri()):  # MLflow would use the working folder.
-        location = (file.parent / _database.ARTIFACTS / uuid.uuid4().hex[:8]).as_uri()
+    root = _files_root()
+    location = root and f"{root}/{uuid.uuid4().hex[:8]}"
     with unless("RESOURCE_ALREADY_EXISTS"):  # Another search was first.
         tags = {"mlflow.experimentKind": "custom_model_development"}
         client().create_experiment(name, location, tags)

@@ -1,12 +1,14 @@
 """A search against a real MLflow server and a real PostgreSQL, both on loopback."""
 
+import itertools
 import json
 import os
+import re
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,10 +16,11 @@ from pathlib import Path
 import optuna
 import pytest
 from cluster.hosts import until
+from faults import stores
 
 from search.cli import main
 from search.record.folder import Folder
-from search.tracking import OFFLINE, client
+from search.tracking import client, experiment_id
 
 psycopg = pytest.importorskip("psycopg", reason="needs the cluster extra")
 
@@ -37,11 +40,6 @@ def free_port():
 
 def succeeds(*command):
     return subprocess.run(command, capture_output=True).returncode == 0
-
-
-def listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager
@@ -80,25 +78,21 @@ def postgres():
             yield f"postgresql+psycopg://mlhl:{PASSWORD}@127.0.0.1:{port}/postgres"
 
 
+def new_database(postgres, name):
+    with psycopg.connect(postgres.replace("+psycopg", ""), autocommit=True) as database:
+        database.execute(f"CREATE DATABASE {name}")
+    return f"{postgres.rpartition('/')[0]}/{name}"
+
+
+def dump(url):
+    """Return a database's tables and rows, without the random key that guards a restore."""
+    printed = subprocess.check_output(["pg_dump", url.replace("+psycopg", "")], text=True)
+    return re.sub(r"(?m)^\\(un)?restrict .*", "", printed)
+
+
 @pytest.fixture(scope="module")
-def mlflow_server(tmp_path_factory):
-    """The URL of a server that proxies artifacts, and the folder of all that it stores."""
-    home, port = tmp_path_factory.mktemp("mlflow"), free_port()
-    command = [sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", f"--port={port}"]
-    command += ["--backend-store-uri=sqlite:///store.db", "--artifacts-destination=artifacts"]
-    with (
-        (home / "server.log").open("w") as log,
-        serving(
-            [*command, "--workers=1"],
-            lambda: listens(port),
-            signal.SIGKILL,
-            cwd=home,
-            env=os.environ | OFFLINE | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
-            stdout=log,
-            stderr=log,
-        ),
-    ):
-        yield f"http://mlhl:{PASSWORD}@127.0.0.1:{port}", home
+def team_database(postgres):
+    return new_database(postgres, "team")
 
 
 @pytest.fixture
@@ -127,10 +121,21 @@ def stored_scores(folder, url):
     return [trial.value for trial in optuna.load_study(study_name=name, storage=url).trials]
 
 
+@pytest.fixture
+def mlflow_server(team_database, tmp_path_factory):
+    """A proxy before a server on PostgreSQL, and the folder of the files that the server stores."""
+    home = tmp_path_factory.mktemp("mlflow")
+    with stores.serving(home, database=team_database) as port, stores.relaying(port) as proxy:
+        yield proxy, home
+
+
 def test_both_stores_get_every_trial_and_no_password(
-    search, folder, postgres, mlflow_server, monkeypatch
+    search, folder, postgres, team_database, mlflow_server, monkeypatch
 ):
-    url, home = mlflow_server
+    (proxy, home), uploads = mlflow_server, itertools.count()
+    faults = {3: 429, 9: "drop"}
+    proxy.fault = lambda path: "/models/" in path and faults.pop(next(uploads), None)
+    url = f"http://mlhl:{PASSWORD}@127.0.0.1:{proxy.server_port}"
     monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
     search("--trials=4", f"--storage={postgres}", tracking=True)
     search("--trials=6", f"--storage={postgres}", "--resume", tracking=True)
@@ -146,9 +151,45 @@ def test_both_stores_get_every_trial_and_no_password(
     query = f"tags.`mlflow.parentRunId` = '{parent.run_id}'"
     children = client().search_runs([parent.experiment_id], query, order_by=["metrics.trial"])
     assert [run.data.metrics["cv_score"] for run in children] == pytest.approx(scores)
-    assert {"report.html", "MLmodel"} <= {file.name for file in (home / "artifacts").rglob("*")}
+    assert {"report.html", "MLmodel"} <= {file.name for file in home.rglob("*")}
     assert not (folder / "mlflow.db").exists()
-    assert holding_password(home) == []
+    assert holding_password(home) == [] and PASSWORD not in dump(team_database)
+    assert main(["export", "out", "--register", "m", "--to", "copy"]) == 0
+    models = client().search_logged_models([parent.experiment_id])
+    assert ([model.status for model in models], faults) == (["READY"] * 2, {})
+
+
+def test_files_outlast_the_working_folder_of_a_job(
+    search, folder, team_database, tmp_path_factory, monkeypatch
+):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", team_database)
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "job")
+    monkeypatch.setenv("XDG_DATA_HOME", str(home := tmp_path_factory.mktemp("home")))
+    assert "Not in MLflow" not in search("--trials=2", tracking=True)
+    run_id = json.loads((folder / "out" / "result.json").read_text())["run_id"]
+    monkeypatch.chdir(home)
+    shutil.rmtree(folder)
+    assert "report.html" in {file.path for file in client().list_artifacts(run_id)}
+    assert main(["export", run_id, "--to", "copy"]) == 0
+    monkeypatch.setenv("MLFLOW_DEFAULT_ARTIFACT_ROOT", "shared")
+    location = client().get_experiment(experiment_id("elsewhere")).artifact_location
+    assert Path(location).parent == home / "shared"
+
+
+def test_the_database_of_an_older_mlflow_is_left_as_it_is(
+    search, postgres, old_mlflow, tmp_path_factory, monkeypatch
+):
+    url, driver = new_database(postgres, "older"), tmp_path_factory.mktemp("driver")
+    for package in Path(psycopg.__file__).parents[1].glob("psycopg*"):
+        (driver / package.name).symlink_to(package)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
+    make = [old_mlflow, "-c", "import mlflow; mlflow.create_experiment('team')"]
+    subprocess.run(make, check=True, cwd=driver)
+    before = dump(url)
+    assert "CREATE TABLE public.experiments" in before
+    assert "mlflow db upgrade" in search("--trials=2", tracking=True)
+    assert main(["export", "out", "--register", "m"]) == 2
+    assert dump(url) == before
 
 
 def test_a_database_that_fails_mid_search_catches_up_on_resume(search, folder, postgres):

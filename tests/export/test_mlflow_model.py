@@ -16,7 +16,7 @@ from mlhl.errors import InputError
 from mlhl.export import Model, load_model
 from search.tracking import client, log_run, mlflow_module
 from search.tracking.models import MAX_SIGNATURE_COLUMNS, write_mlflow_model
-from search.tracking.registry import log_model
+from search.tracking.registry import find_run, log_model
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -192,16 +192,16 @@ def test_a_users_module_travels_with_the_model(own, shop, tmp_path):
 
 def test_a_run_holds_its_latest_model_once(written, fit, shop, tmp_path):
     run_id = log_run("search")
-    assert log_model(run_id, written) == log_model(run_id, written)
+    assert log_model(find_run(run_id), written) == log_model(find_run(run_id), written)
     assert len(client().get_run(run_id).outputs.model_outputs) == 1
     write_mlflow_model(fit(shop.X, shop.Y[["red"]], lam=0), tmp_path)
-    log_model(run_id, tmp_path)
+    log_model(find_run(run_id), tmp_path)
     assert list(load_pyfunc(f"runs:/{run_id}/model").predict(shop.X)) == ["red"]
 
 
 def test_a_run_is_exported_without_its_folder(written, command, model, tmp_path):
     run_id = log_run("search")
-    log_model(run_id, written)
+    log_model(find_run(run_id), written)
     command("export", run_id, "--to", tmp_path / "out")
     assert load_model(tmp_path / "out").schema == model.schema
     assert (tmp_path / "out" / "MLmodel").read_text() == (written / "MLmodel").read_text()
@@ -210,7 +210,9 @@ def test_a_run_is_exported_without_its_folder(written, command, model, tmp_path)
 def test_an_alias_follows_the_registered_version(written, command, model, shop, capsys):
     command("export", written, "--register", "shop")
     command("export", written, "--register", "shop", "--alias", "champion")
-    assert capsys.readouterr().out.split()[1::2] == ["models:/shop/1", "models:/shop@champion"]
+    printed = capsys.readouterr()
+    assert "Uploading the model to MLflow: file 11 of " in printed.err
+    assert printed.out.split()[1::2] == ["models:/shop/1", "models:/shop@champion"]
     assert int(client().get_model_version_by_alias("shop", "champion").version) == 2
     assert_frame_equal(load_pyfunc("models:/shop@champion").predict(shop.X), model.predict(shop.X))
 

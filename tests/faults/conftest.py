@@ -1,11 +1,8 @@
-import http.client
-import http.server
 import shutil
-import threading
 
 import pytest
 from faults.harness import write_data
-from faults.stores import Relay, serving
+from faults.stores import relaying, serving
 
 from search.tracking import client
 
@@ -40,10 +37,6 @@ def server_port(empty_store, tmp_path_factory):
 
 @pytest.fixture
 def proxy(server_port, monkeypatch):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Relay) as proxy:
-        proxy.upstream, proxy.fault = server_port, lambda path: False
-        proxy.handle_error = lambda *_: None  # A killed client breaks its pipe.
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+    with relaying(server_port) as proxy:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{proxy.server_port}")
         yield proxy
-        proxy.shutdown()

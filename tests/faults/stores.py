@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 
 from faults.harness import until
@@ -16,11 +17,11 @@ from search.tracking import OFFLINE, client
 
 
 @contextmanager
-def serving(folder, python=sys.executable):
-    """Run an MLflow server on the store in ``folder``, and give its port."""
+def serving(folder, python=sys.executable, database=None):
+    """Run an MLflow server on ``database`` or the store in ``folder``, and give its port."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    options = ["--backend-store-uri", f"sqlite:///{folder}/mlflow.db", "--workers", "1"]
+    options = ["--backend-store-uri", database or f"sqlite:///{folder}/mlflow.db", "--workers", "1"]
     server = subprocess.Popen(
         [python, "-m", "mlflow", "server", "--host=127.0.0.1", f"--port={port}", *options],
         cwd=folder,
@@ -67,6 +68,17 @@ class Relay(http.server.BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+@contextmanager
+def relaying(port):
+    """Run a proxy before a server's port. Its ``fault`` is asked about each request's path."""
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Relay) as proxy:
+        proxy.upstream, proxy.fault = port, lambda path: False
+        proxy.handle_error = lambda *_: None  # A killed client breaks its pipe.
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        yield proxy
+        proxy.shutdown()
 
 
 def runs(out):

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import shutil
+import socket
 import subprocess
 import time
 from dataclasses import replace
@@ -18,8 +19,19 @@ from faults.stores import assert_all_logged, runs, serving
 from search.cli import main
 from search.compare import compare_scores
 from search.record.folder import Folder, read_json
-from search.tracking import _database, bulk, client, experiment_id, mirror, mlflow_module, uploader
+from search.tracking import (
+    _database,
+    bulk,
+    client,
+    experiment_id,
+    log_run,
+    mirror,
+    mlflow_module,
+    registry,
+    uploader,
+)
 from search.tracking.server import _last_search
+from search.tracking.store import _FIRST_CONTACT, RETRIES, TIMEOUT, limits
 
 TRACKED = {"trials": 3, "tracking": True, "files": True}
 
@@ -27,13 +39,6 @@ TRACKED = {"trials": 3, "tracking": True, "files": True}
 @pytest.fixture
 def store(empty_store):
     shutil.copy(empty_store, "mlflow.db")
-
-
-@pytest.fixture
-def old_mlflow():
-    if not (python := os.environ.get("MLHL_TEST_OLD_MLFLOW")):
-        pytest.skip("MLHL_TEST_OLD_MLFLOW does not name a Python that has MLflow 2")
-    return python
 
 
 def test_an_older_database_is_left_byte_for_byte(old_mlflow, caplog, capsys):
@@ -55,6 +60,9 @@ def test_an_older_server_gets_the_trials_and_the_model(old_mlflow, tmp_path, mon
         assert ("Not in MLflow" in caplog.text, len(runs("out")[1])) == (False, 3)
         assert main(["export", run_id, "--to", "copy", "--register", "m"]) == 0
         assert client().get_model_version("m", "1").run_id == run_id
+        files = registry._files_at(client().get_model_version("m", "1").source)
+        kept = {file.path for file in files.list_artifacts()}
+        assert {"MLmodel", "report.html"} <= kept
     assert Path("copy/MLmodel").read_text() == Path("out/model/MLmodel").read_text()
 
 
@@ -182,6 +190,30 @@ def test_a_model_arrives_through_429s_drops_and_a_slow_link(proxy, monkeypatch):
     assert main(["export", run_id, "--to", "copy"]) == 0
 
 
+def test_an_upload_may_outlast_the_timeout_of_a_request(proxy, monkeypatch):
+    search(trials=1, files=True)
+    Path("out/model/large").write_bytes(bytes(1_000_000))
+    run, slow = registry.find_run(log_run("search")), []
+    proxy.fault = lambda path: path.endswith("/large") and (slow.append(path) or time.sleep(1.3))
+    with limits({RETRIES: "0", TIMEOUT: "1"}):
+        model_id = registry.log_model(run, Path("out/model"))
+        assert os.environ[TIMEOUT] == "1"
+    assert (client().get_logged_model(model_id).status, len(slow)) == ("READY", 1)
+    monkeypatch.setenv(TIMEOUT, "77")
+    with limits({TIMEOUT: "1"}):
+        assert os.environ[TIMEOUT] == "77"
+
+
+def test_a_server_that_accepts_and_then_hangs_is_given_up(monkeypatch, capsys):
+    monkeypatch.setitem(_FIRST_CONTACT, TIMEOUT, "1")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ann:hunter2@{address}")
+        assert main(["export", "0" * 32]) == 2
+    message = capsys.readouterr().err
+    assert f"{address} failed with TimeoutError" in message and "hunter2" not in message
+
+
 def test_trials_arrive_though_the_files_do_not(proxy, monkeypatch):
     proxy.fault, said = lambda path: "mlflow-artifacts" in path, []
     search(trials=5, files=True)
@@ -207,6 +239,9 @@ def test_a_registered_model_keeps_its_own_record_when_the_search_goes_on():
     assert model.params == {name: str(value) for name, value in first["best_params"].items()}
     assert {x.key: x.value for x in model.metrics}["cv_score"] == first["cv_score"]
     assert float(version.tags["cv_score"]) == first["cv_score"]
+    kept = Path(client().get_model_version_download_uri("m", "1").removeprefix("file://"))
+    assert f"gave {first['cv_score']:.3f}" in (kept / "report.html").read_text()
+    assert f"gave {first['cv_score']:.3f}" not in Path("out/report.html").read_text()
     run = client().get_run(first["run_id"]).data
     assert run.metrics["cv_score"] == second["cv_score"]
     assert {x[5:] for x in run.tags if x.startswith("best.")} == set(second["best_params"])
