@@ -28,6 +28,7 @@ from search.loop.scheduler import Scheduler
 from search.record.folder import Folder, read_json, write_json
 from search.record.history import History
 from search.record.trial import Trial
+from search.report import restate_time
 from search.settings.config import SearchConfig
 from search.tracking.study import StoredStudy
 from search.tracking.uploader import Uploader
@@ -145,6 +146,8 @@ def conduct(
         result["run_id"] = run_id or result["run_id"]
         if estimator is not None:
             result["seconds"] = budget.elapsed
+            if files:
+                restate_time(folder.path / "report.html", result["seconds"])
         write_json(folder.result, result)
     return Outcome(folder.path, result, history.trials, estimator, budget.interrupted)
 

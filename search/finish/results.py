@@ -47,6 +47,7 @@ def publish(
         Y=scored.Y,
         held_out=bool(result["test"]),
         predictions=scored.predictions,
+        resampled=resampled,
         groups=scored.groups,
         unseen_tags=list(problem.test.unseen) if problem.test and result["test"] else [],
         surface=_surface(bench, history, winner) if result["task"] != "single" else None,

@@ -7,7 +7,7 @@ from search.report._bootstrap import (
     score_interval,
 )
 from search.report._findings import Findings
-from search.report._report import write_report
+from search.report._report import restate_time, write_report
 from search.report._words import (
     counted,
     describe_low_level,
@@ -25,6 +25,7 @@ __all__ = [
     "draw_weights",
     "format_score",
     "resampled_scores",
+    "restate_time",
     "score_interval",
     "with_interval",
     "write_report",

@@ -28,6 +28,8 @@ class Findings:
     predictions : dict
         ``(predicted, proba)`` for those rows, under ``"winner"``, ``"low_level"`` and
         ``"trivial"``.
+    resampled : ndarray of shape (n_resamples,)
+        The winner's score on the resamples that gave the interval in ``result``.
     groups : ndarray or None
         Equal for those of these rows that belong together.
     unseen_tags : list of str
@@ -50,6 +52,7 @@ class Findings:
     Y: Array
     held_out: bool
     predictions: Mapping[str, tuple[Array, Array]]
+    resampled: Array
     groups: Array | None = None
     unseen_tags: Sequence[str] = ()
     surface: tuple[Array, Array, Array] | None = None

@@ -1,5 +1,6 @@
 """Turn the findings of a search into the values that its page shows."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,6 @@ def write_report(path: str | Path, findings: Findings) -> None:
         no_gain=warn_of_no_gain(result),
         causes=describe_causes(params, metric, held_out=findings.held_out),
         n_unseen=len(findings.unseen_tags),
-        last_trial=trials["elapsed"].max(),
         confusion=confusion(findings) if result.get("task") == "single" else None,
         progress=progress_chart(complete, metric),
         surface=None if surface is None else surface_chart(surface, metric, params),
@@ -69,44 +69,58 @@ def write_report(path: str | Path, findings: Findings) -> None:
     Path(path).write_text(page, encoding="utf-8")
 
 
+def restate_time(path: Path, seconds: float) -> None:
+    """Put the total time into a report, which was written before the search had ended."""
+    page = path.read_text(encoding="utf-8")
+    draft = path.with_suffix(".part")
+    draft.write_text(re.sub('(?<=<span id="seconds">)[^<]*', f"{seconds:,.0f}", page), "utf-8")
+    draft.replace(path)
+
+
 def _scores(findings: Findings) -> dict[str, Any]:
-    """Score the winner and the baselines, all on the same resamples of the rows."""
+    """Add the other metrics and the low level to the verdict, on its resamples of the rows."""
     Y, predictions, result = findings.Y, findings.predictions, findings.result
     metric, weights = result["metric"], draw_weights(len(Y), findings.groups)
+    headline = result["headline"] or result["out_of_fold"]
     names = [metric if name == counted_as(metric) else name for name in METRICS]
     scores = {
         model: dict(zip(names, score_all(Y, *prediction).values(), strict=True))
         for model, prediction in predictions.items()
     }
-    winner = {name: resampled_scores(name, Y, *predictions["winner"], weights) for name in names}
-    n = len(Y) if findings.groups is None else len(np.unique(findings.groups))
-    intervals = {
-        name: score_interval(name, scores["winner"][name], winner[name], n) for name in names
-    }
+
+    def interval(name: str) -> tuple[float, float]:
+        draws = resampled_scores(name, Y, *predictions["winner"], weights)
+        return score_interval(name, scores["winner"][name], draws, headline["groups"])
+
+    intervals = {name: headline["interval"] if name == metric else interval(name) for name in names}
     contrasts = {}
     if metric in names:
-        for model in _BASELINES:
-            gaps = winner[metric] - resampled_scores(metric, Y, *predictions[model], weights)
-            gap = scores["winner"][metric] - scores[model][metric]
-            interval = central_interval(gaps, gap)
-            if np.isfinite([gap, *interval]).all():
+        gaps = {model: scores["winner"][metric] - scores[model][metric] for model in _BASELINES}
+        low_level = resampled_scores(metric, Y, *predictions["low_level"], weights)
+        sign = 1 if greater_is_better(metric) else -1
+        bounds = {
+            "low_level": central_interval(findings.resampled - low_level, gaps["low_level"]),
+            "trivial": sorted(sign * end for end in headline["lead_interval"]),
+        }
+        for model, (low, high) in bounds.items():
+            if np.isfinite([gaps[model], low, high]).all():
                 contrasts[model] = {
-                    "verdict": f"{verdict(metric, *interval)} {_BASELINES[model]}",
-                    "gap": describe_gap(metric, gap, *interval),
+                    "verdict": f"{verdict(metric, low, high)} {_BASELINES[model]}",
+                    "gap": describe_gap(metric, gaps[model], low, high),
                 }
     else:
         # Only the search can compute a user's own metric.
         for model, record in {"winner": result, **result["baselines"]}.items():
             scores[model][metric] = record["test"][metric] if record["test"] else record["cv_score"]
-        if result.get("headline"):
-            intervals[metric] = result["headline"]["interval"]
+        if result["headline"]:
+            intervals[metric] = headline["interval"]
     return {
         "scores": scores,
         "intervals": intervals,
         "contrasts": contrasts,
         "own_metric": metric not in names,
         "n_resamples": weights.shape[1],
-        "n_groups": n,
+        "n_groups": headline["groups"],
     }
 
 

@@ -9,7 +9,9 @@ from playwright.sync_api import sync_playwright
 from sklearn.neighbors import kneighbors_graph
 
 from mlhl.metrics import score
+from search.finish.verdict import Scored, _headline
 from search.report import Findings
+from search.settings.metric import Metric
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--no-pings"]
 
@@ -31,7 +33,22 @@ def page(browser):
 
 
 @pytest.fixture
-def make_classes(make_findings):
+def judged():
+    """Give findings the verdict that a search would reach on their predictions."""
+
+    def judged(findings, **changes):
+        findings = replace(findings, **changes)
+        groups = np.arange(len(findings.Y)) if findings.groups is None else findings.groups
+        scored = Scored(findings.Y, groups, findings.predictions)
+        headline, resampled = _headline(Metric(findings.result["metric"], lenient=True), scored)
+        result = findings.result | {"headline": headline}
+        return replace(findings, result=result, resampled=resampled)
+
+    return judged
+
+
+@pytest.fixture
+def make_classes(make_findings, judged):
     """Build the findings of a search with one class a row, whose winner errs on every fifth."""
 
     def make(names, n_rows=400):
@@ -41,7 +58,7 @@ def make_classes(make_findings):
         one_hot = np.eye(len(names), dtype=np.int8)
         prediction = one_hot[answers], 0.1 / len(names) + 0.9 * one_hot[answers]
         params = findings.result["best_params"] | {"rule": "one_class"}
-        return replace(
+        return judged(
             findings,
             result=findings.result | {"task": "single", "best_params": params},
             Y=one_hot[true],
@@ -53,7 +70,7 @@ def make_classes(make_findings):
 
 
 @pytest.fixture
-def make_findings():
+def make_findings(judged):
     """Build the findings of a made-up search, whose winner is less noisy than its low level."""
 
     def make(names=("red", "green", "blue"), n_rows=300, metric="f1_weighted", density=0.3):
@@ -93,17 +110,19 @@ def make_findings():
             "data": {"name": names[0], "label_names": list(names), "test_rows": n_rows},
         }
         grid = np.linspace(0, 1, 11)
-        return Findings(
+        findings = Findings(
             result=result,
             trials=trials,
             Y_train=Y_train,
             Y=Y_test,
             held_out=True,
             predictions=predictions,
+            resampled=None,
             surface=(grid, grid[1:], 0.8 - np.add.outer((grid - 0.3) ** 2, (grid[1:] - 0.5) ** 2)),
             importance={"lam": 0.3, "tau": 0.7},
             graphs=[graph(y) for y in Y_train.T[:14]],
             notes=[f"Label {names[0]} is rare."],
         )
+        return judged(findings)
 
     return make

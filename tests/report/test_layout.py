@@ -19,9 +19,11 @@ KINDS = [
     "循環器系の疾患および関連する症状",
 ]
 #: The fewest characters that a line of a broken name holds on average, the last line aside.
+#: A Chinese or Japanese character is as wide as two.
 SHORTEST_LINE = """names => Math.min(...names.map(name => {
     const lines = new Set([...name.getClientRects()].map(box => Math.round(box.bottom))).size;
-    return lines > 1 ? name.textContent.length / (lines - 1) : Infinity;
+    const length = name.textContent.replace(/[\\u3040-\\u9fff]/g, "xx").length;
+    return lines > 1 ? length / (lines - 1) : Infinity;
 }))"""
 #: The elements whose text leaves the screen or their own box.
 CUT_OFF = """all => all.filter(each => {
@@ -49,7 +51,7 @@ def assert_readable(page, path, *in_view):
 def test_report_shows_every_column(page, make_findings, tmp_path, n_labels):
     findings = make_findings(names(n_labels), n_rows=60)
     figures = {"score": 0.5, "trivial": 0.5, "lead_interval": [-0.1, 0.1]}
-    findings.result.update(headline=figures)
+    findings.result.update(headline=findings.result["headline"] | figures)
     findings.result["data"]["name"] = KINDS[2]
     notes = [f"The column {KINDS[2] * 2} may give the labels away."]
     write_report(tmp_path / "report.html", replace(findings, notes=notes))

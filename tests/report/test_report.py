@@ -31,12 +31,12 @@ def test_scores_are_those_of_the_held_out_rows(make_findings, text_of):
 
 
 @pytest.mark.parametrize("metric", ["f1_weighted", "log_loss"])
-def test_verdict_follows_the_direction_of_the_metric(make_findings, text_of, metric):
+def test_verdict_follows_the_direction_of_the_metric(make_findings, judged, text_of, metric):
     findings = make_findings(metric=metric)
     assert "better than its low level" in text_of(findings)
     old = findings.predictions
     swapped = {**old, "winner": old["low_level"], "low_level": old["winner"]}
-    assert "worse than its low level" in text_of(replace(findings, predictions=swapped))
+    assert "worse than its low level" in text_of(judged(findings, predictions=swapped))
 
 
 def test_small_gain_is_not_called_better(make_findings, text_of):
@@ -95,10 +95,10 @@ def test_gap_to_the_low_level_names_its_causes(make_findings, text_of, lam, rule
     assert words in text_of(findings)
 
 
-def test_one_of_anything_is_singular(make_findings, text_of):
+def test_one_of_anything_is_singular(make_findings, judged, text_of):
     findings = make_findings(names=["only"])
     findings.result.update(n_folds=1, trials={"complete": 1, "pruned": 0, "failed": 0})
-    page = text_of(replace(findings, graphs=[igraph.Graph(1)], groups=np.zeros(300)))
+    page = text_of(judged(findings, graphs=[igraph.Graph(1)], groups=np.zeros(300)))
     nouns = re.findall(r"\b1 (?:complete )?(label|trial|fold|row|group)(s?)", page)
     assert set(nouns) == {(noun, "") for noun in ("label", "trial", "fold", "row", "group")}
 
@@ -112,10 +112,10 @@ def test_scores_that_flatter_are_flagged(make_findings, text_of):
     assert "scored 3 times" in text_of(replace(findings, result=extended))
 
 
-def test_one_trial_and_one_label_that_is_never_positive(make_findings, text_of):
+def test_one_trial_and_one_label_that_is_never_positive(make_findings, judged, text_of):
     findings = make_findings(names=["only"])
     page = text_of(
-        replace(
+        judged(
             findings,
             trials=findings.trials.head(1),
             Y=0 * findings.Y,
