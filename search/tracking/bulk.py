@@ -16,6 +16,10 @@ from search.tracking.store import StoreError, client, tracking_uri
 
 __all__ = ["can_insert", "insert_runs"]
 
+#: Without statistics on its tables, SQLite takes quadratic time to sort runs by a metric, as the
+#: UI asks it to. That begins to show at about this many runs.
+_RUNS_PER_ANALYSIS = 1000
+
 
 def can_insert() -> bool:
     """Whether the tracking store is one that `insert_runs` can write to."""
@@ -35,6 +39,10 @@ def insert_runs(experiment_id: str, runs: Sequence[Run]) -> None:
     with engine(tracking_uri()).begin() as connection:
         for table, rows in tables.items():
             connection.execute(table.__table__.insert(), rows)
+        n_runs = connection.exec_driver_sql("SELECT max(rowid) FROM runs").scalar()
+        if n_runs % _RUNS_PER_ANALYSIS < len(runs):
+            connection.exec_driver_sql("PRAGMA analysis_limit = 1000")  # A sample is enough.
+            connection.exec_driver_sql("ANALYZE")
 
 
 def _rows(run: Run, run_id: str, experiment: Any) -> Iterator[tuple[Any, dict[str, Any]]]:

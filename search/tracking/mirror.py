@@ -160,7 +160,9 @@ class Mirror:
         return self._state["bulk"] and not self._unsure
 
     def _as_run(self, trial: Trial) -> Run:
-        name = f"{trial.number:04} {trial.params['low_level']}"
+        # The UI's table shows no metric until asked to, and its address cannot ask.
+        outcome = trial.state if trial.score is None else f"{trial.score:.4f}"
+        name = f"{outcome} #{trial.number} {trial.params['low_level']}"
         if trial.params["graph"] != "none":
             name += f" + {trial.params['graph']}"
         params = self._blanks | {k: v for k, v in trial.params.items() if v is not None}

@@ -13,6 +13,7 @@ from urllib.parse import parse_qs
 
 import pandas as pd
 import pytest
+import sqlalchemy
 from faults.harness import search, until
 from faults.stores import assert_all_logged, runs, serving
 
@@ -30,6 +31,7 @@ from search.tracking import (
     registry,
     uploader,
 )
+from search.tracking._runs import Run
 from search.tracking.server import _last_search
 from search.tracking.store import _FIRST_CONTACT, RETRIES, TIMEOUT, limits
 
@@ -72,6 +74,28 @@ def test_an_untested_schema_is_written_through_the_client(monkeypatch):
     monkeypatch.setattr(_database, "_TESTED", frozenset())
     assert not bulk.can_insert()
     assert len(list(mirror.Mirror(folder).follow())) == len(runs("out")[1]) == 6
+
+
+@pytest.mark.usefixtures("store")
+def test_many_runs_are_sorted_without_a_scan_for_each():
+    plans = []
+
+    def explain(connection, cursor, statement, values, *_):
+        if "ORDER BY clause_1" in statement:
+            plans.extend(cursor.connection.execute(f"EXPLAIN QUERY PLAN {statement}", values))
+
+    many = [Run("", "FINISHED", 0, 1, {}, {"cv_score": [i]}, {}) for i in range(1200)]
+    for start in (0, 600):
+        bulk.insert_runs(experiment_id(), many[start : start + 600])
+    sqlalchemy.event.listen(sqlalchemy.Engine, "before_cursor_execute", explain)
+    try:
+        [best] = client().search_runs(
+            [experiment_id()], max_results=1, order_by=["metrics.cv_score DESC"]
+        )
+    finally:
+        sqlalchemy.event.remove(sqlalchemy.Engine, "before_cursor_execute", explain)
+    assert best.data.metrics["cv_score"] == 1199
+    assert [step.split()[0] for *_, step in plans if "LEFT-JOIN" in step] == ["SEARCH"]
 
 
 @pytest.mark.usefixtures("store")

@@ -126,7 +126,7 @@ def test_mlflow_ui_sorts_and_plots_the_trials(page, runs_url):
     with page.expect_response("**/runs/search"):
         page.get_by_role("menuitemcheckbox", name="cv_score").click()
     page.keyboard.press("Escape")
-    best = "|".join(f"{number:04}" for number in trials["score"].nlargest(1, keep="all").index)
+    best = "|".join(f"{x:.4f} #{i}" for i, x in trials["score"].nlargest(1, keep="all").items())
     top = page.locator('[row-index="0"]').get_by_role("link").first
     expect(top).to_have_text(re.compile(rf"({best}) br-nb \+ knn"), timeout=30_000)
 
