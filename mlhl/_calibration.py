@@ -47,10 +47,10 @@ def fit_sigmoids(scores: Array, Y: Array, *, monotone: bool = False) -> Array:
     positives = (T == 1).sum(axis=1, keepdims=True)
     targets = np.where(T == 1, (positives + 1) / (positives + 2), 1 / (sizes - positives + 2))
     prior = weights[varies]
-    found = _newton(Z, targets, prior, np.array([0.25, 1.0, 1e-3]))
+    found = fit_logistics(Z, targets, prior, np.array([0.25, 1.0, 1e-3]))
     if len(T) > 1:
         prior[:, :2] = np.average(found[:, :2], axis=0, weights=np.sqrt(np.nanvar(T, axis=1)))
-        found = _newton(Z, targets, prior, np.array([_SHRINKAGE, _SHRINKAGE, 1e-3]))
+        found = fit_logistics(Z, targets, prior, np.array([_SHRINKAGE, _SHRINKAGE, 1e-3]))
 
     # Leaving a row out moves its score away from its label, which on noise looks like a signal.
     found = np.where(found[:, :1] > 0, found, weights[varies] + [1e-3 * monotone, 0, 0])
@@ -79,7 +79,14 @@ def _sigmoid_inputs(scores: Array) -> Array:
     return inputs
 
 
-def _newton(Z: Array, targets: Array, prior: Array, precision: Array) -> Array:
+def fit_logistic(inputs: Array, y: Array, prior: Array, precision: float = 0.1) -> Array:
+    """Return the weights of one logistic regression, held to ``prior``."""
+    return np.asarray(
+        fit_logistics(inputs.T[None], y[None], prior[None], np.full(len(prior), precision))[0]
+    )
+
+
+def fit_logistics(Z: Array, targets: Array, prior: Array, precision: Array) -> Array:
     """Fit one logistic regression for each leading index of ``Z``, under a Gaussian prior."""
 
     def evaluate(w: Array) -> tuple[Array, Array]:

@@ -1,31 +1,42 @@
 """A non-negative blend of multi-label models."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
+from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from mlhl._out_of_fold import fit_copy, out_of_fold
-from mlhl.base import MetaClassifier, label_probabilities
+from mlhl.base import MetaClassifier, label_probabilities, label_shares
+from mlhl.stacking import Stacker
 from mlhl.typing import Array, Estimator, Table
 
-__all__ = ["BlendClassifier", "blend", "blend_weights"]
+__all__ = ["BlendClassifier", "Mixture", "blend", "blend_weights"]
 
 #: Spreads weight between models whose errors are nearly the same.
 _RIDGE = 0.03
 #: A smaller weight is not worth a member's fit and storage.
 _SMALLEST_WEIGHT = 0.04
+#: A label with fewer positive rows than about this is too noisy to count fully.
+_RARE = 10
+_CELLS_AT_ONCE = 50_000
 
 
-def blend_weights(probas: Sequence[Array], Y: Array) -> Array:
-    """Return the weights, non-negative and summing to 1, that give the least squared error."""
-    errors = np.array(probas, dtype=np.float64).reshape(len(probas), -1)
-    errors -= np.ravel(Y)
-    errors[:, np.isnan(np.ravel(Y))] = 0
-    gram = errors @ errors.T
+def blend_weights(probas: Sequence[Array], Y: Array, *, per_label: bool = False) -> Array:
+    """Return the weights, non-negative and summing to 1, that give the least squared error.
+
+    With ``per_label``, a label's error is relative to its variance, so that rare labels count.
+    """
+    shares, gram = label_shares(Y), np.zeros((len(probas), len(probas)))
+    scales = (shares * (1 - shares) + _RARE / len(Y)) ** -0.5 if per_label else 1.0
+    for rows in gen_batches(len(Y), 1 + _CELLS_AT_ONCE // Y.shape[1]):
+        errors = np.nan_to_num((np.array([proba[rows] for proba in probas]) - Y[rows]) * scales)
+        errors = errors.reshape(len(probas), -1)
+        gram += errors @ errors.T
     gram += np.diag(_RIDGE * gram.diagonal() + 1e-9)
     # The minimum of w'Gw on the simplex is that of u'Gu / 2 - sum(u) over u >= 0, rescaled.
     root = cholesky(gram)
@@ -40,6 +51,29 @@ def blend(probas: Sequence[Array], weights: Array) -> Array:
     return np.asarray(np.minimum(total, 1.0))
 
 
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """Which of some models are used, their weights, and the stacker that may replace those."""
+
+    used: list[int]
+    weights: Array
+    stacker: Stacker | None = None
+
+    @classmethod
+    def learn(cls, probas: Sequence[Array], Y: Array, *, per_label: bool, stack: bool) -> Self:
+        """Learn from the models' out-of-fold probabilities."""
+        weights = blend_weights(probas, Y, per_label=per_label)
+        used = np.flatnonzero(weights).tolist()
+        members, weights = [probas[i] for i in used], weights[used]
+        stacker = Stacker.learn(members, blend(members, weights), Y) if stack else None
+        return cls(used, weights, stacker)
+
+    def combine(self, probas: Sequence[Array]) -> Array:
+        """Return one probability from those of the used models."""
+        mean = blend(probas, self.weights)
+        return self.stacker.apply(probas, mean) if self.stacker else mean
+
+
 class BlendClassifier(MetaClassifier):
     """Average several models' probabilities, with weights learned out of fold.
 
@@ -47,6 +81,11 @@ class BlendClassifier(MetaClassifier):
     ----------
     estimators : list of estimators
         Multi-label estimators that give probabilities.
+    per_label : bool, default=False
+        Whether the weights serve all labels alike, as a macro average does, and not all cells.
+    stack : bool, default=False
+        Whether each label gets a logistic regression on the members' log odds and on the other
+        labels' blended probabilities.
     cv : int, default=5
         The number of folds from which the weights are learned.
     random_state : int or None, default=0
@@ -57,6 +96,7 @@ class BlendClassifier(MetaClassifier):
     estimators_ : list of estimators
         Those that earned a weight, fitted on all rows.
     weights_ : ndarray of shape (len(estimators_),)
+    stacker_ : mlhl.stacking.Stacker or None
 
     Examples
     --------
@@ -67,10 +107,22 @@ class BlendClassifier(MetaClassifier):
     (2, 3)
     """
 
+    # Earlier models were stored without these.
+    per_label = stack = False
+    stacker_: Stacker | None = None
+
     def __init__(
-        self, estimators: Sequence[Estimator], *, cv: int = 5, random_state: int | None = 0
+        self,
+        estimators: Sequence[Estimator],
+        *,
+        per_label: bool = False,
+        stack: bool = False,
+        cv: int = 5,
+        random_state: int | None = 0,
     ) -> None:
         self.estimators = estimators
+        self.per_label = per_label
+        self.stack = stack
         self.cv = cv
         self.random_state = random_state
 
@@ -78,20 +130,22 @@ class BlendClassifier(MetaClassifier):
         """Learn the weights by cross-validation, then fit the members that have one."""
         X, Y = self._check_fit(X, y)
         probas = [out_of_fold(each, X, Y, self.cv, self.random_state) for each in self.estimators]
-        weights = blend_weights(probas, Y)
-        used = np.flatnonzero(weights).tolist()
-        return self.assemble(
-            X, Y, [fit_copy(self.estimators[i], X, Y) for i in used], weights[used]
-        )
+        mixture = Mixture.learn(probas, Y, per_label=self.per_label, stack=self.stack)
+        members = [fit_copy(self.estimators[i], X, Y) for i in mixture.used]
+        return self.assemble(X, Y, members, mixture)
 
-    def assemble(self, X: Table, y: Table, members: Sequence[Estimator], weights: Array) -> Self:
+    def assemble(self, X: Table, y: Table, members: Sequence[Estimator], mixture: Mixture) -> Self:
         """Become fitted from members that were fitted on ``X`` and ``y`` elsewhere."""
         self._check_fit(X, y)
-        self.estimators_, self.weights_ = list(members), weights
+        self.estimators_, self.weights_, self.stacker_ = (
+            list(members),
+            mixture.weights,
+            mixture.stacker,
+        )
         return self
 
     def predict_proba(self, X: Table) -> Array:
         """Return the blended probabilities, of shape ``(n_samples, n_labels)``."""
         check_is_fitted(self, "weights_")
         probas = [label_probabilities(each, X, self.n_labels_) for each in self.estimators_]
-        return blend(probas, self.weights_)
+        return Mixture([], self.weights_, self.stacker_).combine(probas)

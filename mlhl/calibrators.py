@@ -26,6 +26,11 @@ class LabelCalibrator(BaseEstimator):
     which the curve counts more as the label's rarer class grows. A label that does not vary in
     ``y`` keeps its scores.
 
+    Parameters
+    ----------
+    pooled : bool, default=False
+        Whether all labels share one curve, which also keeps the order of each row's labels.
+
     Examples
     --------
     >>> scores, y = [[0.4]] * 100 + [[0.6]] * 100, [[0]] * 180 + [[1]] * 20
@@ -35,10 +40,17 @@ class LabelCalibrator(BaseEstimator):
 
     #: The rows of the rarer class from which the curve counts at all, and counts half.
     _FEW, _HALF = 30, 200
+    # Earlier models were stored without this.
+    pooled = False
+
+    def __init__(self, *, pooled: bool = False) -> None:
+        self.pooled = pooled
 
     def fit(self, scores: Array, y: Array) -> Self:
         """Learn from the scores of rows that the scoring model was not fitted on."""
         scores, Y = np.asarray(scores, dtype=np.float64), check_labels(y, unknown=True)
+        if self.pooled:
+            scores, Y = scores.reshape(-1, 1), Y.reshape(-1, 1)
         self.sigmoids_ = fit_sigmoids(log_odds(scores, _MARGIN), Y, monotone=True)
         rarer = np.minimum((Y == 0).sum(axis=0), (Y == 1).sum(axis=0))
         self.trust_, self.curves_ = rarer / (rarer + self._HALF), {}
@@ -51,12 +63,13 @@ class LabelCalibrator(BaseEstimator):
     def transform(self, scores: Array) -> Array:
         """Return the probabilities, of shape ``(n_samples, n_labels)``."""
         check_is_fitted(self)
-        scores = np.asarray(scores, dtype=np.float64)
+        shape, scores = np.shape(scores), np.asarray(scores, dtype=np.float64)
+        scores = scores.reshape(-1, 1) if self.pooled else scores
         proba = apply_sigmoids(log_odds(scores, _MARGIN), self.sigmoids_)
         for label, curve in self.curves_.items():
             steps = np.interp(scores[:, label], *curve)
             proba[:, label] += self.trust_[label] * (steps - proba[:, label])
-        return np.where(self.trust_ > 0, proba, scores)
+        return np.where(self.trust_ > 0, proba, scores).reshape(shape)
 
 
 class ClassCalibrator(BaseEstimator):

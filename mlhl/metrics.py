@@ -4,6 +4,9 @@ Values are fractions and equal scikit-learn's with ``zero_division=0``, with two
 ``log_loss`` is the mean binary cross-entropy over all cells, and the macro ranking metrics skip
 labels with one class (they are NaN when no label is left). A cell of ``Y`` that is NaN is
 unknown and counts for nothing, and so does a row or a label with no other cell.
+
+``precision_at_k`` is the number of true labels among a row's ``k`` best, divided by ``k``. Tied
+labels share their places, here as in ``ndcg_at_5``.
 """
 
 from typing import Any
@@ -20,18 +23,28 @@ __all__ = [
     "BY_ROW",
     "METRICS",
     "RANKING",
+    "ROW_RANKING",
     "counted_as",
     "from_counts",
     "greater_is_better",
+    "rank_rows",
     "score",
     "score_all",
 ]
 
 #: Metrics of the predicted labels, counted down each label or along each row.
-BY_LABEL = ("hamming_accuracy", "f1_weighted", "f1_micro", "f1_macro")
+BY_LABEL = (
+    "hamming_accuracy",
+    "f1_weighted",
+    "f1_micro",
+    "f1_macro",
+    "precision_micro",
+    "recall_micro",
+)
 BY_ROW = ("subset_accuracy", "f1_samples", "jaccard_samples")
-#: Metrics of the probabilities, which no threshold changes.
-RANKING = ("roc_auc_macro", "average_precision_macro", "lrap", "log_loss")
+#: Metrics of the probabilities, which no threshold changes. The first order each row's labels.
+ROW_RANKING = ("lrap", "precision_at_1", "precision_at_3", "precision_at_5", "ndcg_at_5")
+RANKING = ("roc_auc_macro", "average_precision_macro", *ROW_RANKING, "log_loss")
 METRICS = BY_LABEL + BY_ROW + RANKING
 #: With one class a row, a row is right if all of its cells are.
 _OTHER_NAMES = {"accuracy": "subset_accuracy"}
@@ -90,6 +103,10 @@ def from_counts(
             result = mean(both == 2 * hits)
         case "f1_micro":
             result = _ratio(2 * hits.sum(-1), both.sum(-1))
+        case "precision_micro":
+            result = _ratio(hits.sum(-1), predicted.sum(-1))
+        case "recall_micro":
+            result = _ratio(hits.sum(-1), actual.sum(-1))
         case "f1_weighted":
             result = _ratio((_ratio(2 * hits, both) * actual).sum(-1), actual.sum(-1))
         case "f1_macro" | "f1_samples":
@@ -127,15 +144,44 @@ def _score(
         ranked = ~np.isnan(auc)
         for name, values in (("roc_auc_macro", auc), ("average_precision_macro", precision)):
             scores[name] = values[ranked].mean() if ranked.any() else np.array(np.nan)
-    if "lrap" in wanted:
-        scores["lrap"] = np.nan_to_num(_rank(truth, proba, sizes[1])[1], nan=1.0).mean(
-            where=sizes[1] > 0
-        )
+    if wanted.intersection(ROW_RANKING):
+        scores |= {name: x.mean(where=sizes[1] > 0) for name, x in rank_rows(truth, proba).items()}
     if "log_loss" in wanted:
         scores["log_loss"] = -np.log(np.where(truth, proba, 1 - proba).clip(_CLIP)).mean(
             where=True if known is None else known
         )
     return {name: float(scores[name]) for name in names}
+
+
+def rank_rows(truth: Array, proba: Array) -> dict[str, Array]:
+    """Return each row's value of each metric of `ROW_RANKING`. ``truth`` is Boolean."""
+    values = _rank_rows(np.array(truth, order="C"), np.array(proba, np.float64, order="C"))
+    return dict(zip(ROW_RANKING, values, strict=True))
+
+
+@compiled(nogil=True)
+def _rank_rows(truth: Array, proba: Array) -> Array:
+    """Find only the places of the true labels, which is quicker than sorting a row."""
+    values, gains = np.zeros((5, len(truth))), np.zeros(6)
+    for place in range(5):
+        gains[place + 1] = gains[place] + 1 / np.log2(place + 2)
+    for row in range(len(truth)):
+        own = proba[row][truth[row]]
+        values[0, row] = len(own) == 0
+        for value in own:
+            above = reached = true_reached = 0
+            for other in proba[row]:
+                above += other > value
+                reached += other >= value
+            for other in own:
+                true_reached += other >= value
+            tied = max(reached - above, 1)
+            values[0, row] += true_reached / (above + tied) / len(own)
+            for line, k in enumerate((1, 3, 5)):
+                values[1 + line, row] += (min(reached, k) - min(above, k)) / tied / k
+            gain = gains[min(reached, 5)] - gains[min(above, 5)]
+            values[4, row] += gain / tied / gains[min(len(own), 5)]
+    return values
 
 
 def _like(truth: Array, values: Array, dtype: type) -> Array:

@@ -8,6 +8,7 @@ __all__ = [
     "ONE_CLASS",
     "OWN_PREFIX",
     "RULES",
+    "TEXT_PARAMS",
     "WEIGHT_PREFIX",
     "Params",
     "fit_params",
@@ -17,9 +18,11 @@ __all__ = [
 Params: TypeAlias = dict[str, Any]
 
 #: What decides the graphs and the links of a new row.
-GRAPH_PARAMS = ("graph", "k", "epsilon", "distance", "graph_scaling", "insertion")
+GRAPH_PARAMS = ("graph", "k", "epsilon", "distance", "graph_scaling", "graph_text", "insertion")
 #: What is only arithmetic once the fits and the graphs exist, with the measures' weights.
 MIX_PARAMS = ("unlinked", "lam", "tau", "rule")
+#: How a fit's rows are encoded, if they have text.
+TEXT_PARAMS = ("text_features", "table_weight")
 WEIGHT_PREFIX = "weight_"
 #: Marks the parameters of a user's own estimator, whose names may clash with ours.
 OWN_PREFIX = "model__"

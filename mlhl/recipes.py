@@ -7,11 +7,11 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from mlhl.blend import BlendClassifier
-from mlhl.data import Encoder, Scaler, Schema
+from mlhl.data import Embedder, Encoder, Reader, Scaler, Schema, TreeEncoder
 from mlhl.graphs import HighLevelClassifier
 from mlhl.hybrid import HybridClassifier
 from mlhl.lowlevel import LOW_LEVELS
-from mlhl.params import fit_params, weights
+from mlhl.params import TEXT_PARAMS, fit_params, weights
 from mlhl.rules import ExpectedF1, LabelThresholds, LikeliestClass, LikeliestLabelSet, Rule
 from mlhl.spec import ModelSpec
 from mlhl.typing import Estimator
@@ -33,6 +33,7 @@ class Recipes:
     models : dict of str to ModelSpec
         The low-level models, by name.
     neighbours : {"auto", "exact", "approximate"}
+    embedder : Embedder or None
     """
 
     schema: Schema | None = None
@@ -40,6 +41,11 @@ class Recipes:
     seed: int = 0
     models: Mapping[str, ModelSpec] = field(default_factory=LOW_LEVELS.copy)
     neighbours: str = "auto"
+    embedder: Embedder | None = None
+
+    def reader(self) -> Reader:
+        """Return the first step, from raw rows to what both levels take."""
+        return Reader(self.schema, self.embedder)
 
     def model(self, params: Mapping[str, Any]) -> Pipeline:
         """Return the whole model, from raw rows to labels."""
@@ -51,20 +57,33 @@ class Recipes:
             rule=self.rule(params),
             random_state=self.seed,
         )
-        return Pipeline([("encode", _plain(Encoder(self.schema))), ("hybrid", hybrid)])
+        return Pipeline([("encode", self.reader()), ("hybrid", hybrid)])
 
     def low_level(self, params: Mapping[str, Any]) -> Estimator:
-        """Return a flat pipeline over encoded rows, or a blend of such pipelines."""
+        """Return a flat pipeline that starts with an encoder, or a blend of such pipelines."""
         settings = fit_params(params)
         name = settings.pop("low_level")
         if name == "blend":
             members = [self.low_level(member) for member in settings["members"]]
-            return BlendClassifier(members, random_state=self.seed)
-        scale = ("scale", _plain(Scaler(settings.pop("scaling"))))
-        model = self.models[name].build(settings, self.seed)
+            stack = settings.get("stack", False)
+            return BlendClassifier(
+                members, per_label=self.weighs_labels_alike, stack=stack, random_state=self.seed
+            )
+        spec, scaling = self.models[name], settings.pop("scaling")
+        text = {key: settings.pop(key) for key in TEXT_PARAMS if key in settings}
+        if spec.takes_tree_rows:
+            steps = [("encode", _plain(TreeEncoder(**text)))]
+        else:
+            steps = _preparation(Encoder(**text), scaling)
+        model = spec.build(settings, self.seed)
         return Pipeline(
-            [scale, *(model.steps if isinstance(model, Pipeline) else [("model", model)])]
+            steps + (model.steps if isinstance(model, Pipeline) else [("model", model)])
         )
+
+    @property
+    def weighs_labels_alike(self) -> bool:
+        """Whether a rare label counts as much in the metric as a common one."""
+        return self.metric.endswith("_macro")
 
     def high_level(self, params: Mapping[str, Any]) -> Estimator:
         """Return the graphs' pipeline, or None if the parameters ask for no graph."""
@@ -78,7 +97,8 @@ class Recipes:
             neighbours=self.neighbours,
             random_state=self.seed,
         )
-        return Pipeline([("scale", _plain(Scaler(params["graph_scaling"]))), ("graphs", graphs)])
+        encoder = Encoder(text_features=params.get("graph_text", "words"))
+        return Pipeline([*_preparation(encoder, params["graph_scaling"]), ("graphs", graphs)])
 
     def rule(self, params: Mapping[str, Any]) -> Rule | None:
         """Return the learned decision rule, or None for the one threshold ``tau``."""
@@ -94,6 +114,11 @@ class Recipes:
                 average = self.metric.rpartition("_")[2]
                 return ExpectedF1(average if average in ("micro", "samples") else "label")
         return None
+
+
+def _preparation(encoder: Encoder, scaling: str) -> list[tuple[str, Estimator]]:
+    scale = [] if scaling == "none" else [("scale", _plain(Scaler(scaling)))]
+    return [("encode", _plain(encoder)), *scale]
 
 
 def _plain(step: Estimator) -> Estimator:

@@ -1,18 +1,24 @@
 """The size of a data set, from which models judge their cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from mlhl.base import known_cells, label_sets
-from mlhl.data import Encoder, Schema, take_rows
+from mlhl.data import MAX_CHARACTERS, Encoder, Parts, Schema, take_rows
 from mlhl.typing import Array, Table
 
-__all__ = ["Shape"]
+__all__ = ["MANY_ROWS", "Shape"]
 
+#: From about here, boosting and the network tend to beat kernels, which also grow slow.
+MANY_ROWS = 2500
 _SAMPLE = 2000
+#: The n-grams of more characters than this, in all rows, take too much memory.
+_MOST_CHARACTERS = 15_000_000
+#: A guess at the length of an embedding.
+_EMBEDDING = 384
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,15 @@ class Shape:
     patterns : float
         How many different sets of rows the labels are known on. Each counts by the square of its
         size over the labels' mean size.
+    numbers : int
+        The columns of numbers among the features.
+    text_features : tuple of str
+        Those of `mlhl.data.Encoder` that suit the data, which is none without text. The other
+        sizes are for "words".
+    characters : float
+        The length of a row's text.
+    mixed : bool
+        Whether there are other columns beside the text.
     """
 
     rows: int
@@ -47,13 +62,19 @@ class Shape:
     single: bool = False
     known_share: float = 1.0
     patterns: float = 1.0
+    numbers: int = 0
+    text_features: tuple[str, ...] = ()
+    characters: float = 0.0
+    mixed: bool = False
 
     @classmethod
-    def of(cls, X: Table, Y: Array, schema: Schema, *, rows: int, final_rows: int) -> Self:
+    def of(
+        cls, X: Table, Y: Array, schema: Schema, *, rows: int, final_rows: int, embed: bool = False
+    ) -> Self:
         """Measure an evenly spaced sample of the training rows."""
         sample = np.arange(0, len(Y), 1 + len(Y) // _SAMPLE)
-        encoder = Encoder(schema)
-        encoded = encoder.fit_transform(take_rows(X, sample))
+        encoder, parts = Encoder(), Parts.of(take_rows(X, sample), schema)
+        encoded = encoder.fit_transform(parts)
         # Of thousands of categories, a sample holds only some.
         unsampled = (
             max(schema.n_values - sum(map(len, encoder.categories_.values())), 0)
@@ -65,10 +86,31 @@ class Shape:
         sets = len(label_sets(Y == 1)[0])
         final = final_rows, sets * final_rows // len(Y)
         sizes = rows, encoded.shape[1] + unsampled, width, Y.shape[1], sets, is_sparse, *final
+        lengths = (texts.lengths() for texts in parts.texts.values())
+        characters = float(sum(each.clip(max=MAX_CHARACTERS).mean() for each in lengths))
+        shape = cls(
+            *sizes,
+            single=schema.task == "single",
+            numbers=parts.numbers.shape[1],
+            text_features=_text_features(parts, characters * final_rows, embed=embed),
+            characters=characters,
+            mixed=0 < len(parts.texts) < len(schema.feature_names),
+        )
         if (known := known_cells(Y)) is None:
-            return cls(*sizes, schema.task == "single")
+            return shape
         patterns = np.square(label_sets(known.T)[0].mean(axis=1) / known.mean()).sum()
-        return cls(*sizes, schema.task == "single", known.mean(), patterns)
+        return replace(shape, known_share=known.mean(), patterns=patterns)
+
+    def encoded_as(self, text_features: str | None) -> Self:
+        """Return the rough size with other features for the text."""
+        if text_features in (None, "words"):
+            return self
+        if text_features == "embedding":
+            return replace(self, features=_EMBEDDING, width=_EMBEDDING, sparse=False)
+        width = 2 * self.width + 3 * self.characters * (text_features != "pairs")
+        return replace(
+            self, features=5 * self.features, width=width + _EMBEDDING * (text_features == "both")
+        )
 
     @property
     def linear_seconds(self) -> float:
@@ -86,3 +128,17 @@ class Shape:
     @property
     def _cells(self) -> float:
         return self.rows * self.width * (4 if self.sparse else 1)  # An index makes a value dearer.
+
+
+def _text_features(parts: Parts, characters: float, *, embed: bool) -> tuple[str, ...]:
+    has_words = any(texts.reading.terms == "words" for texts in parts.texts.values())
+    is_short = characters <= _MOST_CHARACTERS
+    suits = {
+        "words": bool(parts.texts),
+        "pairs": has_words,
+        "ngrams": has_words and is_short,
+        "cased": bool(parts.texts) and is_short,
+        "embedding": has_words and embed,
+        "both": has_words and embed and is_short,
+    }
+    return tuple(name for name in suits if suits[name])

@@ -6,14 +6,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from mlhl.errors import InputError, suggest
-from mlhl.params import Params, fit_params
+from mlhl.params import TEXT_PARAMS, Params, fit_params
 from mlhl.shape import Shape
 from mlhl.typing import Estimator
 
 __all__ = [
+    "AMOUNT",
     "COUNT",
     "MAX_CELLS",
     "POSITIVE",
+    "SWITCH",
     "Limit",
     "ModelSpec",
     "Parameter",
@@ -44,6 +46,8 @@ class Limit(NamedTuple):
 
 
 POSITIVE = Limit("a number above 0", lambda x: is_number(x) and x > 0, real=True)
+AMOUNT = Limit("a number of at least 0", lambda x: is_number(x) and x >= 0, real=True)
+SWITCH = Limit("true or false", lambda x: isinstance(x, bool))
 COUNT = Limit("a whole number of at least 1", lambda x: type(x) is int and x >= 1)
 
 
@@ -82,9 +86,14 @@ class ModelSpec:
     parameters : dict of str to Parameter, default={}
     starts : callable, default=None
         Gives, for a `Shape`, the settings to try first. Each is under its place in the order of
-        all models' starts, where ours have 1 and up. None puts the defaults at place 0.
+        all models' starts, where ours are above 0. None puts the defaults at place 0. A model
+        with no start is searched only if the config lists it.
     scale_free : bool, default=False
         Whether scaling the features changes nothing, so that no scaling is searched.
+    text_features : tuple of str, default=("words", "embedding")
+        Those of `mlhl.data.Encoder` that are searched where the data allows, the likeliest first.
+    takes_tree_rows : bool, default=False
+        Whether it gets `mlhl.data.TreeRows`, with codes for categories and NaN for empty cells.
     cost : callable, default=None
         ``cost(shape, parameters)`` estimates the seconds of one fit on one core. The order of
         magnitude is enough. A model without one is always tried once.
@@ -119,8 +128,10 @@ class ModelSpec:
 
     factory: Callable[..., Estimator]
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
-    starts: Callable[[Shape], Mapping[int, Params]] | None = None
+    starts: Callable[[Shape], Mapping[float, Params]] | None = None
     scale_free: bool = False
+    text_features: tuple[str, ...] = ("words", "embedding")
+    takes_tree_rows: bool = False
     cost: Callable[[Shape, Params], float] | None = None
     refuses: Callable[[Shape, Params], bool] | None = None
     takes_sparse: bool = True
@@ -130,7 +141,13 @@ class ModelSpec:
     stored_types: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        free = fit_params(self.parameters).keys() - {"low_level", "scaling", "members"}
+        free = fit_params(self.parameters).keys() - {
+            "low_level",
+            "scaling",
+            "members",
+            "stack",
+            *TEXT_PARAMS,
+        }
         if taken := [name for name in self.parameters if name not in free]:
             raise InputError(f"The search has a parameter {taken[0]!r} itself. Rename the model's.")
 
@@ -153,11 +170,13 @@ class ModelSpec:
 
     def seconds(self, shape: Shape, params: Params) -> float | None:
         """Estimate the time of one fit, if the model has a ``cost``."""
+        shape = shape.encoded_as(params.get("text_features"))
         known = replace(shape, rows=math.ceil(shape.rows * shape.known_share))
         return self.cost and 0.005 + self.cost(known, self.defaults | params)
 
     def is_too_large(self, shape: Shape, params: Params) -> bool:
         """Tell whether the final fit would be refused, even if the smaller folds were not."""
+        shape = shape.encoded_as(params.get("text_features"))
         if shape.sparse and not self.takes_sparse and shape.final_rows * shape.features > MAX_CELLS:
             return True
         return self.refuses is not None and self.refuses(shape, self.defaults | params)

@@ -56,9 +56,12 @@ class MultiLabelSearchCV(MetaClassifier):
     n_trials : int, default=None
     time : float or str, default=None
         Seconds, or text such as ``"10m"``. With neither budget the search takes 5 minutes.
-    cv : int, splitter or iterable, default=5
+    cv : int, splitter or iterable, default=None
         A number of stratified folds, in which groups and copies of a row stay together; a
-        scikit-learn splitter; or pairs of training and test indices.
+        scikit-learn splitter; or pairs of training and test indices. None makes five folds, and on
+        large data scores only some of them.
+    embed : bool or str, default=False
+        Whether to try pretrained embeddings of the texts, or the name or folder of their model.
     sampler : {"tpe", "random", "grid"}, default="tpe"
     ensemble : bool, default=True
         Whether a blend of the best fits may win.
@@ -120,7 +123,8 @@ class MultiLabelSearchCV(MetaClassifier):
         metric: str | Callable[..., float] | None = None,
         n_trials: int | None = None,
         time: float | str | None = None,
-        cv: Any = 5,
+        cv: Any = None,
+        embed: bool | str = False,
         sampler: str = "tpe",
         ensemble: bool = True,
         prune: bool = True,
@@ -143,6 +147,7 @@ class MultiLabelSearchCV(MetaClassifier):
         self.n_trials = n_trials
         self.time = time
         self.cv = cv
+        self.embed = embed
         self.sampler = sampler
         self.ensemble = ensemble
         self.prune = prune
@@ -239,6 +244,7 @@ class MultiLabelSearchCV(MetaClassifier):
         same = (
             "metric",
             "time",
+            "embed",
             "sampler",
             "ensemble",
             "prune",
@@ -254,7 +260,7 @@ class MultiLabelSearchCV(MetaClassifier):
             | {
                 "space": self.space or {},
                 "trials": self.n_trials,
-                "folds": 5 if splits or self.cv is None else self.cv,
+                **({} if splits or self.cv is None else {"folds": self.cv}),
                 "holdout": 0,
                 "workers": None if self.n_jobs == -1 else self.n_jobs,
                 "seed": seed

@@ -123,7 +123,7 @@ def conduct(
         if not done:
             opened = nullcontext(executor) if executor else executor_for(config)
             with opened as workers, workers.scope():
-                bench = Workbench(setup.task, folder, workers)
+                bench = _workbench(setup, folder, workers, progress)
                 reserve = Reserve(bench, history, budget, uploader.backlog_seconds)
                 if files:
                     refuse_unsavable(bench)
@@ -150,6 +150,16 @@ def conduct(
                 restate_time(folder.path / "report.html", result["seconds"])
         write_json(folder.result, result)
     return Outcome(folder.path, result, history.trials, estimator, budget.interrupted)
+
+
+def _workbench(setup: Setup, folder: Folder, workers: Executor, progress: Progress) -> Workbench:
+    if setup.embedder:
+        progress.note(f"Embedding the texts with {setup.embedder.source}.")
+    bench = Workbench(setup.task, folder, workers)
+    if setup.embedder:  # Now, so that the end of the search takes no time that it cannot foresee.
+        for data in filter(None, (setup.problem.data, setup.problem.test_file)):
+            bench.read(data.X)
+    return bench
 
 
 def _run_trials(

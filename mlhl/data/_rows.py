@@ -11,6 +11,7 @@ from scipy import sparse
 
 from mlhl.data._cells import joined, levels, to_floats
 from mlhl.data._files.tables import in_memory, is_foreign_frame
+from mlhl.data._preprocessing.parts import Parts
 from mlhl.data._sheet import dense
 from mlhl.errors import InputError
 from mlhl.typing import Array, Table
@@ -20,6 +21,8 @@ def take_rows(X: Table, index: Array | slice) -> Table:
     """Return the rows at these positions, or where a mask is true."""
     if isinstance(X, pd.DataFrame):
         return X.iloc[index].reset_index(drop=True)
+    if isinstance(X, Parts):
+        return X[index]
     if is_foreign_frame(X):
         sheet = in_memory(X)
         columns = sheet.take(np.arange(sheet.n_rows)[index]).columns

@@ -6,6 +6,7 @@ to each input and match categories as that format did, which keeps a model's ans
 
 import io
 import json
+import unicodedata
 import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from mlhl.data import Encoder, Scaler, Schema
 from mlhl.data._cells import Column
@@ -24,9 +26,11 @@ from mlhl.data._columns.interpret import choose_columns
 from mlhl.data._columns.options import Options
 from mlhl.data._files.formats import read_sheet
 from mlhl.data._files.tables import in_memory
+from mlhl.data._preprocessing.parts import Parts, Texts
 from mlhl.data._preprocessing.scaler import SparseRanks
+from mlhl.export._indices import parts_of
 from mlhl.export._packing import unpack
-from mlhl.typing import Table
+from mlhl.typing import Array, Estimator, Table
 
 
 def schema_of_format_1(stored: Mapping[str, Any]) -> Schema:
@@ -127,6 +131,40 @@ class EncoderOfFormat1:
             state |= {"others_": {}, "number_names_": schema.floats}
             state["sparse_"] = "text" in schema.kinds
         _become(self, Encoder, state)
+
+
+@dataclass(frozen=True, eq=False)
+class StoredVocabulary:
+    """The features of a text column, as scikit-learn's ``TfidfVectorizer`` gave them."""
+
+    vectorizer: Estimator
+
+    def names(self) -> Array:
+        return np.asarray(self.vectorizer.get_feature_names_out())
+
+    def encode(self, texts: Texts) -> list[Table]:
+        cells = (unicodedata.normalize("NFC", text) for text in texts.cells.to_pylist())
+        return [self.vectorizer.transform(cells)]
+
+
+class VocabularyEncoder(Encoder):
+    """A stored encoder in whose rows all the text together has length 1."""
+
+    def _text_blocks(self, parts: Parts) -> list[Table]:
+        blocks = super()._text_blocks(parts)
+        return blocks and [normalize(sparse.hstack(blocks, format="csr"), copy=False)]
+
+
+def upgrade_encoders(estimator: Estimator) -> None:
+    """Give today's form to the encoders in ``estimator`` that predate the choice of features."""
+    for part in list(parts_of(estimator, set())):
+        if type(part) is Encoder and "text_features" not in (state := vars(part)):
+            stored = state.pop("vectorizers_", {})
+            added = {"texts_": {n: StoredVocabulary(x) for n, x in stored.items()}, "edges_": []}
+            fitted = added if "schema_" in state else {}
+            _become(
+                part, VocabularyEncoder if stored else Encoder, vars(Encoder(part.schema)) | fitted
+            )
 
 
 def _become(stand_in: object, kind: type, state: Mapping[str, Any]) -> None:

@@ -10,7 +10,7 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from mlhl.base import label_probabilities
-from mlhl.data import Encoder, Schema, conform
+from mlhl.data import Encoder, Reader, Schema, conform
 from mlhl.data._files.tables import in_memory
 from mlhl.typing import Array, Estimator, Table
 
@@ -59,6 +59,8 @@ class Model:
     def _reads_by_itself(self) -> bool:
         """Whether the estimator starts by reading rows as the schema says, so they need not be."""
         first = self.estimator[0] if isinstance(self.estimator, Pipeline) else None
+        if isinstance(first, Reader):
+            return first.schema == self.schema
         return isinstance(first, Encoder) and first.schema_ == self.schema
 
     def _answer(self, method: Callable[[Table], Array], X: Table, dtype: type) -> pd.DataFrame:

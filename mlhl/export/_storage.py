@@ -2,17 +2,19 @@
 
 import io
 import json
+import shutil
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from zipfile import BadZipFile
 
 import pyarrow as pa
+from sklearn.pipeline import Pipeline
 
-from mlhl.data import Schema
+from mlhl.data import Embedder, Reader, Schema
 from mlhl.errors import InputError
 from mlhl.export._indices import check_indices
-from mlhl.export._migration import archive_of_format_1, schema_of_format_1
+from mlhl.export._migration import archive_of_format_1, schema_of_format_1, upgrade_encoders
 from mlhl.export._model import Model
 from mlhl.export._packing import pack, unpack
 from mlhl.export._trust import foreign_types
@@ -22,6 +24,8 @@ from mlhl.typing import Estimator
 FORMAT_VERSION = 2
 MANIFEST = "mlhl.json"
 ESTIMATOR = "estimator.skops.zst"
+#: The copy of a sentence encoder that came from a folder, and not from a model hub.
+EMBEDDER = "embedder"
 
 
 def save_model(model: Model, path: str | PathLike[str]) -> list[str]:
@@ -42,10 +46,18 @@ def save_model(model: Model, path: str | PathLike[str]) -> list[str]:
     # Zstandard, because the archive's own deflate would take most of the time of saving a forest.
     with pa.output_stream(folder / ESTIMATOR, compression="zstd") as stream:
         stream.write(archive)
+    for embedder in _carried(model.estimator):
+        shutil.copytree(embedder.source, folder / EMBEDDER, ignore=shutil.ignore_patterns(".*"))
     # The manifest comes last, so an interrupted save is not taken for a model.
     manifest = {"format_version": FORMAT_VERSION, "schema": model.schema.to_dict()}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
     return foreign_types(skops.io.get_untrusted_types(data=archive))
+
+
+def _carried(estimator: Estimator) -> list[Embedder]:
+    first = estimator[0] if isinstance(estimator, Pipeline) else None
+    embedder = first.embedder if isinstance(first, Reader) else None
+    return [embedder] if embedder and embedder.revision is None else []
 
 
 def find_model(path: str | PathLike[str]) -> Path:
@@ -95,6 +107,7 @@ def load_model(path: str | PathLike[str], *, trust: bool | Iterable[str] = ()) -
         )
     try:
         estimator = unpack(skops.io.loads(archive, trusted=types))
+        upgrade_encoders(estimator)
         check_indices(estimator)
     except (LookupError, TypeError, ValueError) as error:
         raise _damaged(folder, error) from error
@@ -103,6 +116,8 @@ def load_model(path: str | PathLike[str], *, trust: bool | Iterable[str] = ()) -
             f"The model in {folder} needs code that is not here ({error}). Install its package, "
             "or add the folder of its module to PYTHONPATH."
         ) from error
+    for embedder in _carried(estimator):
+        embedder.source = str((folder / EMBEDDER).resolve())
     return Model(estimator, schema)
 
 

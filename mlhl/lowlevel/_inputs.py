@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mlhl.errors import InputError
 from mlhl.spec import MAX_CELLS
-from mlhl.typing import Estimator, Table
+from mlhl.typing import Array, Estimator, Table
 
 #: The most rows of a square kernel matrix, and the most label sets of a powerset of SVMs.
-MAX_KERNEL_ROWS, MAX_SVM_SETS = 5000, 500
+MAX_KERNEL_ROWS, MAX_SVM_SETS = 7000, 500
 #: A large matrix is worked on so many rows at a time, where the whole would need a copy.
 BATCH_ROWS = 2048
 
@@ -39,6 +39,20 @@ def check_features(model: Estimator, X: Table, *, reset: bool, base: Estimator =
             "or pass X.toarray() if it fits in memory."
         )
     return X.toarray()
+
+
+def sparse_rows(model: Estimator, X: Table, *, reset: bool) -> sparse.csr_matrix:
+    """Return ``X`` as a CSR matrix of float32, for a kernel that visits only stored values."""
+    if not reset:
+        check_is_fitted(model)
+    X = validate_data(model, X, reset=reset, accept_sparse="csr", dtype=np.float32)
+    return sparse.csr_matrix(X)
+
+
+def common_columns(X: Table, most: int | None = None) -> Array:
+    """Return the commonest columns of a CSR matrix that two rows have, or else the first."""
+    rows = np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
+    return np.sort(np.argsort(-rows, kind="stable")[: max((rows > 1).sum(), 1)][:most])
 
 
 def check_positive(name: str, value: Any, *, integer: bool = False) -> None:

@@ -35,7 +35,7 @@ class KernelMatrix(TransformerMixin, BaseEstimator):
         A multiplier: at 1, two rows at the mean distance have the value ``exp(-2)`` under "rbf"
         (scikit-learn's ``gamma="scale"`` on standardised features) and under "laplacian". The
         linear kernel ignores it, and is scaled so that the features' variances sum to 1.
-    max_rows : int, default=5000
+    max_rows : int, default=7000
         The most training rows for which the square matrix is built.
     approximate : bool, default=False
         Above ``max_rows``, give Nyström features of up to 2,000 evenly spaced rows, in place of

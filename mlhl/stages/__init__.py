@@ -2,6 +2,6 @@
 
 from mlhl.stages._paths import Paths
 from mlhl.stages._stage import Receipt, Stage, run
-from mlhl.stages._steps import Split, fit
+from mlhl.stages._steps import Split, embed, fit
 
-__all__ = ["Paths", "Receipt", "Split", "Stage", "fit", "run"]
+__all__ = ["Paths", "Receipt", "Split", "Stage", "embed", "fit", "run"]

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mlhl.data import Encoder
 from mlhl.params import weights
 from mlhl.recipes import Recipes
 from mlhl.stages import _steps
@@ -20,7 +19,7 @@ class Paths:
     Parameters
     ----------
     data : Stage
-        Gives ``X``, ``Y`` and the pairs of `mlhl.data.Splits`.
+        Gives the rows as `mlhl.data.Parts`, ``Y`` and the pairs of `mlhl.data.Splits`.
     n_folds : int
     recipes : Recipes
     largest_k : int
@@ -28,10 +27,8 @@ class Paths:
     """
 
     def __init__(self, data: Stage, n_folds: int, recipes: Recipes, largest_k: int) -> None:
-        self._recipes = recipes
-        self._largest_k = largest_k
-        encoder = Encoder(recipes.schema)
-        self._folds = [Stage(_steps.encode, data, fold=i, encoder=encoder) for i in range(n_folds)]
+        self._data, self._n_folds = data, n_folds
+        self._recipes, self._largest_k = recipes, largest_k
 
     def low_level(self, params: Mapping[str, Any]) -> list[Stage]:
         """Return the stages that give each fold's probabilities ``C``."""
@@ -55,8 +52,19 @@ class Paths:
             for split in self._through(steps)
         ]
 
+    def final_fit(self, rows: Stage, pipeline: Estimator) -> Stage:
+        """Return the stage that fits one level's pipeline on a `Split`."""
+        return Stage(_steps.fit, self._counted(rows, pipeline[0]), estimator=pipeline)
+
+    def _counted(self, rows: Stage, encoder: Estimator) -> Stage:
+        if not (self._recipes.schema and self._recipes.schema.names_of("text")):
+            return rows
+        return Stage(_steps.count, rows, features=encoder.text_features)
+
     def _through(self, steps: Sequence[Estimator]) -> list[Stage]:
-        splits = self._folds
-        for step in steps:
+        encoder, *later = steps
+        data = self._counted(self._data, encoder)
+        splits = [Stage(_steps.encode, data, fold=i, encoder=encoder) for i in range(self._n_folds)]
+        for step in later:
             splits = [Stage(_steps.transform, split, step=step) for split in splits]
         return splits

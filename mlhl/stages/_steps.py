@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from mlhl import graphs
 from mlhl._out_of_fold import with_constants
 from mlhl.base import label_probabilities, label_shares
-from mlhl.data import take_rows
+from mlhl.data import Embedder, Parts, count_terms, take_rows
 from mlhl.typing import Array, Estimator, Table
 
 
@@ -15,6 +15,17 @@ class Split(NamedTuple):
     X: Table
     Y: Array
     queries: Table
+
+
+def embed(*, texts: list[str], embedder: Embedder) -> Array:
+    """Embed some of the distinct texts."""
+    return embedder(texts)
+
+
+def count(data: tuple[Parts, Array, Any], *, features: str) -> tuple[Parts, Array, Any]:
+    """Count the n-grams of all rows, which no fold then does again."""
+    count_terms(data[0], features)
+    return data
 
 
 def encode(data: tuple[Table, Array, Any], *, fold: int, encoder: Estimator) -> Split:

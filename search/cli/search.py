@@ -17,6 +17,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="what to optimise (default: f1_weighted; accuracy for classes)",
     )
+    add(
+        "--embed",
+        nargs="?",
+        const=True,
+        metavar="MODEL",
+        help="also try pretrained sentence embeddings, from the Hugging Face hub or a folder",
+    )
     add("--trials", metavar="N", type=int, help="stop after this many trials")
     add("--time", metavar="90s|10m|2h", help="time for the whole command (default: 5m)")
     add("--seed", metavar="N", type=int, help="seeds folds, sampler and models (default: 0)")
@@ -33,7 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     if args.source is None and not args.resume:
-        raise InputError("Name a data file, a named set such as yeast, or a config.")
+        order = " Put it before --embed." if isinstance(args.embed, str) else ""
+        raise InputError(f"Name a data file, a named set such as yeast, or a config.{order}")
 
     from search.settings.config import SearchConfig, load_config, validate
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +77,7 @@ def claim(folder: Folder, setup: Setup, *, resume: bool) -> Setup:
 def continued(setup: Setup, folder: Folder) -> Setup:
     """Take on a folder's space and folds, whatever today's defaults, or refuse to."""
     stored, identity = folder.read_settings(), _identity(setup)
-    before = dict.fromkeys(_FIXED_IF_SET) | stored["identity"]
+    before = dict.fromkeys((*_FIXED_IF_SET, "embed")) | stored["identity"]
     if changes := list(_differences(before, {key: identity[key] for key in before})):
         raise InputError(
             f"Cannot continue {folder.path}, because this changed: {'; '.join(changes)}. "
@@ -103,6 +103,8 @@ def save_manifest(folder: Folder, setup: Setup, history: History, *, fitting: bo
     for name in ("data", "test", "validation"):
         if settings.get(name) and not is_named(settings[name]):
             settings[name] = Path(settings[name]).resolve()
+    if setup.embedder:
+        settings["embed"] = setup.embedder.source
     parts = setup.task.parts.items()
     code = {name: code_digest([*each, setup.metric.own]) for name, each in parts}
     made_with = {"versions": versions(), "code": code}
@@ -139,6 +141,7 @@ def _identity(setup: Setup) -> dict[str, Any]:
         "test": problem.hashes["test"],
         "label names": list(schema.label_names),
         "text columns": schema.names_of("text"),
+        "embed": setup.embedder and asdict(setup.embedder),
         "validation": setup.config.validation is not None,
         **{name: _plain(getattr(setup.config, name)) for name in _FIXED + _FIXED_IF_SET},
         **({"folds": f"the splits {problem.given.digest()}"} if problem.given else {}),

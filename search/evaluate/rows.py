@@ -36,6 +36,8 @@ __all__ = ["Problem", "Rows", "TestRows"]
 TRAIN_ONLY, HELD_OUT, UNDATED = -1, -2, -3
 #: This share of a key's values is set aside to score the winner on unseen ones.
 _UNSEEN_SHARE = 0.25
+#: Scores are steady enough on this many rows, if those have this many label cells.
+_ENOUGH_ROWS, _ENOUGH_CELLS = 2000, 400_000
 
 Rows = tuple[Table, Array]
 
@@ -109,6 +111,8 @@ class Problem:
         groups, holdout = row_groups(data.X, data.groups), 0 if test_file else config.holdout
         if config.validation is None:
             assignment = _cut(data, groups, holdout, config.folds, config.seed)
+            if "folds" not in config.model_fields_set:
+                assignment = _enough_folds(assignment, data.Y.shape[1])
             return cls(
                 data, assignment, groups, test_file, published, by_time=data.order is not None
             )
@@ -303,6 +307,13 @@ def _cut(data: Dataset, groups: Array, holdout: float, n_folds: int | None, seed
     elif n_folds and order is not None:  # The first period is only trained on.
         assignment[rows] = periods(order[rows], np.arange(1, n_folds + 1) / (n_folds + 1)) - 1
     return assignment
+
+
+def _enough_folds(assignment: Array, n_labels: int) -> Array:
+    """Leave the first folds unscored if the others are enough, so that more fits can be tried."""
+    later = np.bincount(assignment[assignment >= 0])[::-1].cumsum()
+    spare = max(int((later >= max(_ENOUGH_ROWS, _ENOUGH_CELLS / n_labels)).sum()) - 1, 0)
+    return np.where(assignment >= 0, np.maximum(assignment - spare, TRAIN_ONLY), assignment)
 
 
 def _digest(content: bytes) -> str:

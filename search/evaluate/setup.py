@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from mlhl.base import known_cells
-from mlhl.data import Dataset, Schema, Splits, is_named
+from mlhl.data import DEFAULT_EMBEDDER, Dataset, Embedder, Schema, Splits, is_named
+from mlhl.errors import InputError
 from mlhl.export import describe_as_format_1
 from mlhl.recipes import Recipes
 from mlhl.shape import Shape
@@ -34,6 +35,7 @@ class Setup:
     problem: Problem
     metric: Metric
     space: Space
+    embedder: Embedder | None = None
     #: The format in which the search began, whose rules its data is read by.
     first_format: int = FORMAT_VERSION
 
@@ -67,21 +69,32 @@ class Setup:
             metric = replace(metric, classes=schema.label_names)
         sizes = [len(train) for train, _ in problem.splits.pairs]
         rows = max(sizes) if splits or problem.by_time else sizes[0]
-        shape = Shape.of(*problem.train, schema, rows=rows, final_rows=len(problem.data.Y))
+        shape = Shape.of(
+            *problem.train,
+            schema,
+            rows=rows,
+            final_rows=len(problem.data.Y),
+            embed=bool(config.embed),
+        )
         if (known := known_cells(problem.data.Y)) is not None:  # The final fit has all of them.
             shape = replace(shape, known_share=float(known.mean()))
         space = Space.build(config.space, models, metric.name, shape, grid=config.sampler == "grid")
         name = config.name or (config.out.resolve().name if config.out else problem.data.name)
-        return cls(uuid.uuid4().hex, name, config, problem, metric, space)
+        return cls(uuid.uuid4().hex, name, config, problem, metric, space, _embedder(config, shape))
 
     @cached_property
     def task(self) -> Task:
         """What the trials may know."""
         config, problem, summary = self.config, self.problem, self.problem.summary()
         recipes = Recipes(
-            problem.data.schema, self.metric.name, config.seed, self.space.specs, config.neighbours
+            problem.data.schema,
+            self.metric.name,
+            config.seed,
+            self.space.specs,
+            config.neighbours,
+            self.embedder,
         )
-        key = summary["hash"] + summary["folds_hash"]
+        key = summary["hash"] + summary["folds_hash"] + str(self.embedder or "")
         refits = [*{problem.splits.n_rows, len(problem.data.Y)}]
         refits += [len(problem.by_key[0][1])] if problem.by_key else []
         return Task(
@@ -91,6 +104,17 @@ class Setup:
     def history(self, folder: Folder) -> History:
         """Read what the folder's journal holds."""
         return History(folder, self.metric.sign, len(self.problem.splits))
+
+
+def _embedder(config: SearchConfig, shape: Shape) -> Embedder | None:
+    if not config.embed:
+        return None
+    if "embedding" not in shape.text_features:
+        raise InputError(
+            "--embed needs a column of text with words, and the data has none. Name one with "
+            "--text, or leave out --embed."
+        )
+    return Embedder.find(DEFAULT_EMBEDDER if config.embed is True else config.embed)
 
 
 def earlier_schema(folder: Folder, source: Path | Table, **options: Any) -> Schema | None:

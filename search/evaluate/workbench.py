@@ -6,14 +6,19 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from mlhl.data import Splits
+import numpy as np
+
+from mlhl.data import Parts, Splits
+from mlhl.errors import InputError
 from mlhl.params import GRAPH_PARAMS, weights
 from mlhl.recipes import Recipes
-from mlhl.stages import Paths, Stage
+from mlhl.stages import Paths, Stage, embed
 from mlhl.typing import Array, Table
 from search.evaluate.scoring import Scorer
+from search.execute.backend import StageError
 from search.execute.executor import Executor
 from search.record.folder import Folder
+from search.record.history import POOL_SIZE
 from search.record.trial import key_of
 from search.settings.config import SearchConfig
 from search.settings.metric import Metric
@@ -21,6 +26,8 @@ from search.settings.plugins import own_modules, top_modules
 from search.space import Space
 
 __all__ = ["Task", "Workbench"]
+
+_TEXTS_PER_STAGE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,11 +70,28 @@ class Workbench:
     def __init__(self, task: Task, folder: Folder, executor: Executor) -> None:
         self.task, self.folder, self.executor = task, folder, executor
         executor.backend.send_along(task.modules)
-        data = executor.constant(task.key, (task.X, task.Y, task.splits.pairs))
+        self._embeddings: dict[str, Array] = {}
+        data = executor.constant(task.key, (self.read(task.X), task.Y, task.splits.pairs))
         self.paths = Paths(data, len(task.splits), task.recipes, task.space.largest_k)
         self.scorer = Scorer(task.Y, task.splits, task.metric, task.recipes, task.space.cheap)
-        self.stored_fit = functools.lru_cache(maxsize=8)(folder.load_fit)
+        self.stored_fit = functools.lru_cache(maxsize=POOL_SIZE + 2)(folder.load_fit)
         self._graph_stages: dict[str, list[Stage]] = {}
+
+    def read(self, X: Table) -> Parts:
+        """Return rows as the first step of the model gives them. The workers embed them."""
+        return self.task.recipes.reader().transform(X, self._embed)
+
+    def _embed(self, texts: list[str]) -> Array:
+        # Texts of like length need little padding.
+        new = sorted((text for text in texts if text not in self._embeddings), key=len)
+        parts = [new[i : i + _TEXTS_PER_STAGE] for i in range(0, len(new), _TEXTS_PER_STAGE)]
+        stages = [Stage(embed, texts=part, embedder=self.task.recipes.embedder) for part in parts]
+        try:
+            for stage, rows in self.executor.as_completed(reversed(stages)):
+                self._embeddings.update(zip(stage.params["texts"], rows, strict=True))
+        except StageError as error:
+            raise InputError(f"The texts could not be embedded: {error}") from error
+        return np.array([self._embeddings[text] for text in texts])
 
     def graph_stages(self, params: Mapping[str, Any]) -> list[Stage]:
         """Return the stages of a setting's graphs: none if it has no graph."""

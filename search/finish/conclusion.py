@@ -15,7 +15,7 @@ from search.evaluate.workbench import Workbench
 from search.finish.cautions import cautions
 from search.finish.refit import RefitError, refit
 from search.finish.results import publish
-from search.finish.saving import why_unsavable, write_model
+from search.finish.saving import load_writers, why_unsavable, write_model
 from search.finish.verdict import Answers, answer, judge
 from search.finish.winner import Winner, best_blend, single
 from search.record.folder import write_json
@@ -23,7 +23,6 @@ from search.record.history import Fit, History
 from search.record.trial import Trial
 from search.report import describe_low_level
 from search.settings.credentials import redact
-from search.tracking import mlflow_module
 
 __all__ = ["Conclusion"]
 
@@ -119,7 +118,7 @@ class Conclusion:
         problem = setup.problem
         trial = None if winner.ensemble() else winner.members[0]
         try:
-            load = mlflow_module if self._files else lambda: None
+            load = load_writers if self._files else lambda: None
             models = refit(bench, winner, row_sets, limit=self._limit, meanwhile=load)
         except RefitError as error:
             raise self._unfitted(error, winner) from error
@@ -129,7 +128,7 @@ class Conclusion:
                 with _blaming(trial, "saved"):
                     write_model(setup.task, setup.problem.data, winner, models[-1], new / "model")
             with _blaming(trial, "used on the test rows"):
-                tested = problem.test and answer(models[0], problem.test.X)
+                tested = problem.test and answer(models[0], bench.read(problem.test.X))
             verdict = judge(setup, bench, history, winner, tested, self._answers_by_key(winner))
             verdict.result.update(
                 cautions=list(cautions(problem, verdict.result, verdict.scored.Y)),
@@ -160,7 +159,7 @@ class Conclusion:
             [model] = refit(self._bench, winner, [by_key[0]], limit=self._limit)
         except RefitError:  # The column is still named.
             return None
-        return answer(model, by_key[1].X)
+        return answer(model, self._bench.read(by_key[1].X))
 
     def _unfitted(self, error: RefitError, winner: Winner) -> _Unusable:
         member, too_large = error.member, self._setup.space.is_too_large
@@ -179,7 +178,7 @@ class Conclusion:
         members = zip(winner.members, low.estimators_ if winner.ensemble() else [low], strict=True)
         for trial, estimator in members:
             if trial.params["low_level"] not in LOW_LEVELS:
-                rows = model["encode"].transform(take_rows(self._setup.task.X, slice(1)))
+                rows = self._bench.read(take_rows(self._setup.task.X, slice(1)))
                 if cause := why_unsavable(estimator, rows):
                     raise _Unusable(f"{_name(trial)} could not be saved: {cause}", _same_fit(trial))
 

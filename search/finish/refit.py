@@ -7,8 +7,9 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from mlhl.calibrators import ClassCalibrator, LabelCalibrator
+from mlhl.metrics import ROW_RANKING
 from mlhl.params import ONE_CLASS
-from mlhl.stages import Split, Stage, fit
+from mlhl.stages import Split
 from mlhl.typing import Array, Table
 from search.evaluate.workbench import Workbench
 from search.execute.backend import StageError
@@ -43,21 +44,20 @@ def refit(
     rule = recipes.rule(winner.params)
     if rule is not None:
         rule.fit(winner.evaluation.proba, bench.scorer.Y, tau=winner.params["tau"])
-    calibrator = ClassCalibrator() if winner.params["rule"] == ONE_CLASS else LabelCalibrator()
+    calibrator = LabelCalibrator(pooled=recipes.metric in ROW_RANKING)
+    if winner.params["rule"] == ONE_CLASS:
+        calibrator = ClassCalibrator()
     calibrator.fit(winner.evaluation.proba, bench.scorer.Y)
     parts = [(trial, recipes.low_level(trial.params)) for trial in winner.members]
     high_level = recipes.high_level(winner.params)
     graphs = [] if high_level is None else [(None, high_level)]
     models = [recipes.model(winner.params) for _ in row_sets]
-    splits = [
-        Split(model["encode"].fit_transform(X, Y), Y, None)
-        for model, (X, Y) in zip(models, row_sets, strict=True)
-    ]
+    splits = [Split(bench.read(X), Y, None) for X, Y in row_sets]
     with executor.scope():
         jobs = {
             # Longest first, so that the workers end together.
             executor.submit(
-                [Stage(fit, shared, estimator=part)], -trial.fit_seconds if trial else 0
+                [bench.paths.final_fit(shared, part)], -trial.fit_seconds if trial else 0
             ): trial
             for shared in (executor.constant(joblib.hash(split), split) for split in splits)
             for trial, part in (*parts, *graphs)
@@ -78,8 +78,9 @@ def refit(
     for model, (X, Y, _) in zip(models, splits, strict=True):
         members = [next(fitted) for _ in parts]
         low = members[0]
-        if len(members) > 1:
-            low = recipes.low_level(winner.params).assemble(X, Y, members, winner.weights)
+        if winner.ensemble():
+            low = recipes.low_level(winner.params).assemble(X, Y, members, winner.mixture)
+        model["encode"].fit(X)
         hybrid = model["hybrid"].set_params(calibrator=clone(calibrator))
         hybrid.assemble(X, Y, low, next(fitted) if graphs else None, rule, calibrator)
     return models

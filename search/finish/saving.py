@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from mlhl.data import Dataset, Encoder, take_rows
+from mlhl.data import Dataset, take_rows
 from mlhl.errors import InputError
 from mlhl.export import Model, reloaded
 from mlhl.lowlevel import LOW_LEVELS
@@ -16,22 +16,31 @@ from search.evaluate.workbench import Task, Workbench
 from search.execute.backend import StageError
 from search.finish.winner import Winner
 from search.settings.plugins import location
+from search.tracking import mlflow_module
 from search.tracking.models import write_mlflow_model
 
-__all__ = ["refuse_unsavable", "why_unsavable", "write_model"]
+__all__ = ["load_writers", "refuse_unsavable", "why_unsavable", "write_model"]
 
 #: A trial fit has this many rows, labels and seconds.
 _ROWS, _LABELS, _SECONDS = 200, 4, 30.0
 
 
+def load_writers() -> None:
+    """Import what `write_model` needs, which takes seconds that the workers can use meanwhile."""
+    import skops.io  # noqa: F401
+
+    mlflow_module()
+
+
 def write_model(task: Task, data: Dataset, winner: Winner, model: Pipeline, path: Path) -> None:
     """Write a fitted winner as an MLflow model."""
     specs = [task.space.specs[trial.params["low_level"]] for trial in winner.members]
+    embedder = task.recipes.embedder
     write_mlflow_model(
         Model(model, data.schema),
         path,
         code_paths=[*map(location, task.modules)],
-        packages=[name for spec in specs for name in spec.packages],
+        packages=[name for part in filter(None, [*specs, embedder]) for name in part.packages],
     )
 
 
@@ -53,7 +62,7 @@ def refuse_unsavable(bench: Workbench) -> None:
         return
     rows = np.arange(0, len(task.Y), 1 + len(task.Y) // _ROWS)
     Y = task.Y[rows][:, np.sort(np.argsort(-(task.Y[rows] == 1).var(axis=0))[:_LABELS])]
-    X = Encoder(task.recipes.schema).fit_transform(take_rows(task.X, rows))
+    X = bench.read(take_rows(task.X, rows))
     sample = executor.constant(f"sample of {task.key}", Split(X, Y, None))
     for name in names:
         estimator, queries = task.recipes.low_level(task.space.start(name, {})), None

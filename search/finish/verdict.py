@@ -1,16 +1,17 @@
 """Score the winner beside its baselines, and say how far that score can be trusted."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from mlhl.data import Parts
 from mlhl.metrics import METRICS, counted_as
 from mlhl.params import ONE_CLASS
 from mlhl.sweep import on_at
-from mlhl.typing import Array, Table
+from mlhl.typing import Array
 from search.evaluate.rows import TestRows
 from search.evaluate.scoring import Evaluation
 from search.evaluate.setup import Setup
@@ -60,13 +61,13 @@ class Verdict(NamedTuple):
     resampled: Array
 
 
-def answer(model: Pipeline, X: Table) -> Answers:
-    """Return a model's answers for some rows."""
-    hybrid, encoded = model["hybrid"], model["encode"].transform(X)
+def answer(model: Pipeline, rows: Parts) -> Answers:
+    """Return a model's answers for some rows that have been read."""
+    hybrid = model["hybrid"]
     if hybrid.lam:
-        explained = hybrid.explain(encoded)
+        explained = hybrid.explain(rows)
         return Answers(explained.predicted, hybrid.calibrate(explained.M), explained.C)
-    C = hybrid.low_level_proba(encoded)
+    C = hybrid.low_level_proba(rows)
     return Answers(hybrid.decide(C), hybrid.calibrate(C), C)
 
 
@@ -140,6 +141,8 @@ def judge(
             for key in ("trivial", "low_level")
         },
         "trials": dict.fromkeys(("complete", "pruned", "failed", "running"), 0) | states,
+        "has_words": "pairs" in setup.space.shape.text_features,
+        "embedder": setup.embedder and asdict(setup.embedder),
         "n_folds": len(problem.splits),
         "seed": setup.config.seed,
         "data": problem.summary(),

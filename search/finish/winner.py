@@ -2,22 +2,25 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mlhl.blend import blend, blend_weights
+from mlhl.blend import Mixture
 from mlhl.params import Params, fit_params
+from mlhl.stacking import can_stack
 from mlhl.typing import Array
-from search.evaluate.scoring import Evaluation, Scorer
+from search.evaluate.scoring import Evaluation
 from search.evaluate.workbench import Workbench
 from search.execute.backend import StageError
 from search.record.history import Fit
 from search.record.trial import Trial
 
-__all__ = ["Winner", "best_blend", "nested_blend", "single"]
+__all__ = ["Winner", "best_blend", "single"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +34,15 @@ class Winner:
         ``H`` is None without a graph.
     members : list of Trial
         A trial of each low-level fit that the model needs.
-    weights : ndarray of shape (len(members),)
+    mixture : Mixture
+        Combines those.
     """
 
     evaluation: Evaluation
     C: Array
     H: Array | None
     members: list[Trial]
-    weights: Array
+    mixture: Mixture
 
     @property
     def params(self) -> Params:
@@ -51,7 +55,7 @@ class Winner:
             return None
         members = [
             {"trial": trial.number, "weight": float(weight), "params": fit_params(trial.params)}
-            for trial, weight in zip(self.members, self.weights, strict=True)
+            for trial, weight in zip(self.members, self.mixture.weights, strict=True)
         ]
         return {"members": sorted(members, key=lambda member: -member["weight"])}
 
@@ -59,17 +63,23 @@ class Winner:
 def single(bench: Workbench, trial: Trial) -> Winner:
     """Return a complete trial as a winner."""
     C, H = bench.stored_fit(trial.fit), bench.high_level(trial.params)
-    return Winner(bench.scorer.evaluate(trial.params, C, H), C, H, [trial], np.ones(1))
+    return Winner(
+        bench.scorer.evaluate(trial.params, C, H), C, H, [trial], Mixture([0], np.ones(1))
+    )
 
 
-def nested_blend(scorer: Scorer, probas: Sequence[Array]) -> Array:
-    """Blend each fold's rows with weights that were learned on the other folds."""
+def _blended(bench: Workbench, probas: Sequence[Array], *, stack: bool) -> tuple[Mixture, Array]:
+    """Return the mixture, and each fold's rows blended by one that the other folds taught."""
+    Y, per_label = bench.scorer.Y, bench.task.recipes.weighs_labels_alike
+
+    def learned(rows: Array | slice) -> Mixture:
+        return Mixture.learn([x[rows] for x in probas], Y[rows], per_label=per_label, stack=stack)
 
     def answer(learn: Array, rows: Array) -> Array:
-        weights = blend_weights([proba[learn] for proba in probas], scorer.Y[learn])
-        return blend([proba[rows] for proba in probas], weights)
+        mixture = learned(learn)
+        return mixture.combine([probas[index][rows] for index in mixture.used])
 
-    return scorer.nested(answer)
+    return learned(slice(None)), bench.scorer.nested(answer)
 
 
 def best_blend(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Winner | None:
@@ -77,35 +87,35 @@ def best_blend(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Wi
     sign, firsts = bench.task.metric.sign, [fit.first for fit in pool if fit.first]
     if not (blends := list(_blends(bench, firsts, ranked)) if firsts else []):
         return None
-    ours = [each.evaluation.fold_scores for each in blends]
+    best = max(blends, key=lambda each: sign * each.evaluation.score)
+    ours = [each.evaluation.fold_scores for each in blends if each.mixture is best.mixture]
     theirs = [trial.fold_scores for trial in sorted(ranked, key=lambda trial: trial.number)]
     # A fold with no score counts as the worst that any candidate has there.
     values = pd.DataFrame(sign * np.array(ours + theirs))
     values = values.fillna(values.min()).fillna(0).to_numpy()
-    if _score_of_choosing(values[: len(ours)]) > _score_of_choosing(values[len(ours) :]):
-        return max(blends, key=lambda each: sign * each.evaluation.score)
-    return None
+    wins = _score_of_choosing(values[: len(ours)]) > _score_of_choosing(values[len(ours) :])
+    return best if wins else None
 
 
 def _blends(bench: Workbench, pool: list[Trial], ranked: list[Trial]) -> Iterator[Winner]:
-    """Yield the blend under each rule, with no graph and with the best graph."""
-    probas = [bench.stored_fit(trial.fit) for trial in pool]
-    weights = blend_weights(probas, bench.scorer.Y)
-    if len(used := np.flatnonzero(weights)) < 2:
-        return
-    C, space = nested_blend(bench.scorer, probas), bench.task.space
-    low_level = {"low_level": "blend", "members": [fit_params(trial.params) for trial in pool]}
+    """Yield the blend and the stack under each rule, with no graph and with the best graph."""
+    probas, space = [bench.stored_fit(trial.fit) for trial in pool], bench.task.space
+    blend = {"low_level": "blend", "members": [fit_params(trial.params) for trial in pool]}
     best_of_kind = {trial.params["graph"] == "none": trial.params for trial in reversed(ranked)}
+    graphs = []
     for _, params in sorted(best_of_kind.items(), reverse=True):
-        try:
-            H = bench.high_level(params)
-        except StageError:
+        with suppress(StageError):
+            graphs.append((params, bench.high_level(params)))
+    for stack in (False, True) if can_stack(bench.scorer.Y) else (False,):
+        mixture, C = _blended(bench, probas, stack=stack)
+        if len(mixture.used) < 2 and not stack:
             continue
-        for rule in space.cheap["rule"].values:
+        low_level = blend | {"stack": True} if stack else blend
+        for (params, H), rule in product(graphs, space.cheap["rule"].values):
             setting = space.for_sweep(low_level | space.cheap_start(params | {"rule": rule}))
             evaluation = bench.scorer.lenient().evaluate(setting, C, H)
             if not math.isnan(evaluation.score):
-                yield Winner(evaluation, C, H, [pool[index] for index in used], weights[used])
+                yield Winner(evaluation, C, H, [pool[index] for index in mixture.used], mixture)
 
 
 def _score_of_choosing(values: Array) -> float:

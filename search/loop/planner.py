@@ -23,6 +23,8 @@ __all__ = ["AdaptivePlanner", "GridPlanner", "Planner"]
 CHEAP_SHARE, CHEAP_PER_FIT = 0.15, 10
 #: After this many entries of the portfolio, every other fit tunes a promising model.
 PORTFOLIO_LEAD = 6
+#: Later entries seldom win, so each waits until it costs at most this share of the fits so far.
+LATE_SHARE = 0.15
 #: One cheap trial in this many takes ``lam`` and ``tau`` from Optuna; a sweep finds the others'.
 DRAWN_EVERY = 4
 _DRAWS = 30
@@ -180,8 +182,11 @@ class AdaptivePlanner:
     def _new_fits(self, rng: np.random.Generator, affordable: float) -> Iterator[Params]:
         untried = [fit for fit in self._portfolio if fit_key(fit) not in self._fits]
         starts = [fit for fit in untried if self._expected(fit) <= affordable]
-        if self._kind == "tpe" and (len(self._fits) < PORTFOLIO_LEAD or len(self._fits) % 2):
+        if self._kind == "tpe" and len(self._fits) < PORTFOLIO_LEAD:
             yield from starts
+        elif self._kind == "tpe" and len(self._fits) % 2:
+            allowance = 2 + LATE_SHARE * sum(map(self._spent, self._fits.values()))
+            yield from (fit for fit in starts if self._expected(fit) <= allowance)
         for name in self._by_promise(rng):
             # This is 0 if a range makes the settings countless.
             n_settings = math.prod(len(each.values) for each in self._space.models[name].values())

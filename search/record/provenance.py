@@ -18,7 +18,7 @@ from search.settings.plugins import location, own_modules, top_modules
 __all__ = ["code_digest", "versions"]
 
 #: A change in these can change a fit.
-FITTING = ("mlhl", "scikit-learn", "numpy", "scipy", "numba", "igraph")
+FITTING = ("mlhl", "scikit-learn", "numpy", "scipy", "numba", "igraph", "lightgbm")
 
 
 @cache

@@ -6,9 +6,8 @@ from weighted sums over rows, so a few matrix products score all resamples at on
 
 import numpy as np
 from scipy import sparse
-from scipy.stats import rankdata
 
-from mlhl.metrics import BY_LABEL, BY_ROW, METRICS, counted_as, from_counts
+from mlhl.metrics import BY_LABEL, BY_ROW, METRICS, ROW_RANKING, counted_as, from_counts, rank_rows
 from mlhl.typing import Array
 
 _MAX_WEIGHTS = 5_000_000
@@ -69,10 +68,8 @@ def resampled_scores(
     counts = known.any(axis=1)
     if metric in BY_ROW:
         by_row = from_counts(metric, *(each.sum(axis=1, keepdims=True) for each in cells))
-    elif metric == "lrap":
-        among_true = rankdata(np.where(Y, -proba, np.inf), "max", axis=1)
-        precision = among_true / rankdata(np.where(known, -proba, np.inf), "max", axis=1)
-        by_row = _ratio((precision * Y).sum(axis=1), Y.sum(axis=1), 1.0) * counts
+    elif metric in ROW_RANKING:
+        by_row = rank_rows(Y, np.where(known, proba, -np.inf))[metric] * counts
     else:
         by_row = -np.log(np.where(Y, proba, 1 - proba).clip(1e-15)).sum(axis=1, where=known)
         counts = known.sum(axis=1)

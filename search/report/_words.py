@@ -35,6 +35,7 @@ def describe_winner(result: Mapping[str, Any]) -> str:
     params = result["best_params"]
     ensemble = result.get("ensemble")
     model = _blend(ensemble["members"]) if ensemble else describe_low_level(params)
+    model += ", stacked so that each label sees the others' scores" if params.get("stack") else ""
     rule = _RULES[params["rule"]].format(tau=format_value(params["tau"]))
     return f"The winner is {model}. {_high_level(params)} {rule}"
 
@@ -107,7 +108,7 @@ def _blend(members: Sequence[Mapping[str, Any]]) -> str:
         shares[member["params"]["low_level"]] += member["weight"]
     ranked = sorted(shares, key=shares.__getitem__, reverse=True)
     listed = ", ".join(f"{shares[name]:.0%} {name}" for name in ranked)
-    return f"a blend of {len(members)} models ({listed})"
+    return f"a blend of {counted(len(members), 'model')} ({listed})"
 
 
 def describe_low_level(params: Mapping[str, Any]) -> str:
@@ -120,7 +121,9 @@ def describe_low_level(params: Mapping[str, Any]) -> str:
 def _high_level(params: Mapping[str, Any]) -> str:
     if not params.get("lam"):
         return "It does not use the label graphs (lam = 0)."
-    shown = {name: params[name] for name in ("k", "epsilon", "distance") if name in params}
+    shown = {
+        name: params[name] for name in ("k", "epsilon", "distance", "graph_text") if name in params
+    }
     measures = weights(params)
     # The vote needs no graph, so a reader should not credit the network measures with its part.
     vote = measures["vote"] / sum(measures.values()) if measures.get("vote") else 0

@@ -55,6 +55,8 @@ def summarise(
         lines.append(f"  {name:<32}{cv:>16}{test:>9}")
     if result["test_evaluations"] > 1:
         lines.append(f"The test rows have now been scored {result['test_evaluations']} times.")
+    if result.get("has_words") and not result["embedder"]:
+        lines.append("Pretrained embeddings often raise a score on text. --embed downloads them.")
     inside = folder.is_relative_to(Path.cwd())
     out = shlex.quote(os.path.relpath(folder) if inside else str(folder))
     rows_file = source if source and is_named(source) else "NEW_ROWS.csv"

@@ -24,7 +24,7 @@ __all__ = [
 Model = TypeVar("Model", bound=BaseModel)
 
 DEFAULT_SECONDS = 300.0
-_TYPE_NAME = re.compile(r"str|callable|(list|dict)\[.*\]")
+_TYPE_NAME = re.compile(r"str|bool|callable|(list|dict)\[.*\]")
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 
 
@@ -80,6 +80,7 @@ class SearchConfig(BaseModel):
 
     metric: str | Callable[..., float] | None = None
     space: dict[str, Any] = {}
+    embed: bool | Text = False
     sampler: Literal["tpe", "random", "grid"] = "tpe"
     ensemble: bool = True
     prune: bool = True
@@ -123,6 +124,8 @@ def load_config(path: Path, overrides: Mapping[str, Any]) -> SearchConfig:
     for name in ("data", "test", "validation"):
         if isinstance(settings.get(name), str):
             settings[name] = beside(path, settings[name])
+    if isinstance(embed := settings.get("embed"), str) and (path.parent / embed).is_dir():
+        settings["embed"] = path.parent / embed
     settings["modules"] = (path.parent / str(settings.get("modules", "."))).resolve()
     return validate(SearchConfig, with_overrides(settings, overrides))
 

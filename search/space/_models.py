@@ -10,14 +10,16 @@ from sklearn.base import clone
 
 from mlhl.errors import InputError, check_keys
 from mlhl.lowlevel import LOW_LEVELS, STRATEGIES, estimator_spec
-from mlhl.params import OWN_PREFIX
+from mlhl.params import OWN_PREFIX, TEXT_PARAMS
 from mlhl.spec import ModelSpec
 from search.settings.plugins import resolve
 from search.space._domains import parse_domain
 
+_ENCODING = ("scaling", *TEXT_PARAMS)
+
 
 class NamedModel(NamedTuple):
-    """A model, and the values that the config gives its parameters and its ``scaling``."""
+    """A model, and the values that the config gives its parameters and its encoding."""
 
     spec: ModelSpec
     given: Mapping[str, Any]
@@ -48,7 +50,7 @@ def _model(name: str, given: Any, modules: Path | None) -> NamedModel:
         raise InputError(f"{name!r} is a built-in model. Give your estimator another name.")
     elif not isinstance(spec := resolve(given.pop("estimator"), modules), ModelSpec):
         return _estimator(spec, given, where)
-    check_keys(given, (*spec.parameters, "scaling"), where)
+    check_keys(given, (*spec.parameters, *_ENCODING), where)
     for package in spec.packages:
         if not any(metadata.distributions(name=package)):
             raise InputError(f"{where} needs a package. Install it with: pip install {package}")
@@ -69,14 +71,14 @@ def _estimator(estimator: Any, given: dict[str, Any], where: str) -> NamedModel:
         cloudpickle.dumps(estimator)
     except Exception as error:
         raise InputError(f"{where}: the estimator must be picklable, but {error}") from error
-    known = ("strategy", "scaling", *estimator.get_params())
+    known = ("strategy", *_ENCODING, *estimator.get_params())
     check_keys(
         [key for key in given if key not in known and not _takes(estimator, key)], known, where
     )
     check_keys([strategy := given.pop("strategy", "br")], STRATEGIES, f"{where}.strategy")
-    spec = estimator_spec(estimator, strategy, [name for name in given if name != "scaling"])
+    spec = estimator_spec(estimator, strategy, [name for name in given if name not in _ENCODING])
     return NamedModel(
-        spec, {name if name == "scaling" else OWN_PREFIX + name: x for name, x in given.items()}
+        spec, {name if name in _ENCODING else OWN_PREFIX + name: x for name, x in given.items()}
     )
 
 

@@ -1,6 +1,7 @@
 """The search space: a config's ``space`` laid over the defaults, and checked."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -8,7 +9,7 @@ from typing import Any, Self
 from mlhl.errors import InputError, check_keys, listing, suggest
 from mlhl.graphs import DEFAULT_WEIGHTS
 from mlhl.lowlevel import LOW_LEVELS
-from mlhl.params import WEIGHT_PREFIX, Params, weights
+from mlhl.params import GRAPH_PARAMS, TEXT_PARAMS, WEIGHT_PREFIX, Params, weights
 from mlhl.shape import Shape
 from mlhl.spec import Limit, ModelSpec, Parameter
 from search.space import _shared
@@ -52,7 +53,9 @@ class Space:
             _shared.graph_parameters(shape),
             _shared.decision_parameters(metric, shape),
         )
-        check_keys(given, ("low_level", "scaling", *graphs, "weights", *decision), "space")
+        check_keys(
+            given, ("low_level", "scaling", *TEXT_PARAMS, *graphs, "weights", *decision), "space"
+        )
         cheap = (
             _shared_domains(graphs, given, "space", grid=grid)
             | _weight_domains(given, grid=grid)
@@ -94,7 +97,9 @@ class Space:
         starts = [
             (place, self.start(name, preferred))
             for name in self.models
-            for place, preferred in (self.specs[name].starts or _first)(self.shape).items()
+            for place, preferred in (
+                _starts(self.specs[name], self.shape) or {math.inf: {}}
+            ).items()
         ]
         return [self.essential(params) for _, params in sorted(starts, key=lambda x: x[0])]
 
@@ -123,7 +128,7 @@ class Space:
         if not params.get("graph", "").endswith("+en"):
             idle.append("epsilon")
         if params.get("graph") == "none" or (weights(params) and not any(weights(params).values())):
-            idle += ["k", "epsilon", "distance", "graph_scaling", "insertion", "unlinked"]
+            idle += [*GRAPH_PARAMS[1:], "unlinked"]
             idle += [name for name in params if name.startswith(WEIGHT_PREFIX)]
             params = {**params, "graph": "none", "lam": 0.0}
         return {name: value for name, value in params.items() if name not in idle}
@@ -154,7 +159,11 @@ def _suitable(
     able = {n: x for n, x in models.items() if x.spec.takes_unknown or shape.known_share == 1}
     if not listed:
         task = "single" if shape.single else "multilabel"
-        return {name: model for name, model in able.items() if task in model.spec.default_for}
+        return {
+            name: model
+            for name, model in able.items()
+            if task in model.spec.default_for and _starts(model.spec, shape)
+        }
     if unable := [name for name in models if name not in able]:
         others = ", ".join(name for name, spec in LOW_LEVELS.items() if spec.takes_unknown)
         raise InputError(
@@ -164,8 +173,8 @@ def _suitable(
     return models
 
 
-def _first(shape: Shape) -> dict[int, Params]:
-    return {0: {}}
+def _starts(spec: ModelSpec, shape: Shape) -> Mapping[float, Params]:
+    return spec.starts(shape) if spec.starts else {0: {}}
 
 
 def _nearest(domains: Mapping[str, Domain], wanted: Mapping[str, Any]) -> Params:
@@ -176,13 +185,8 @@ def _model_domains(
     name: str, model: NamedModel, space: Mapping[str, Any], shape: Shape, *, grid: bool
 ) -> dict[str, Domain]:
     spec, where = model.spec, f"space.low_level.{name}"
-    scaling = model.given.get("scaling", space.get("scaling"))
-    domains = _shared_domains(
-        {"scaling": _shared.scaling(shape, scale_free=spec.scale_free)},
-        {} if scaling is None else {"scaling": scaling},
-        where,
-        grid=grid,
-    )
+    given = {key: x for key, x in {**space, **model.given}.items() if x is not None}
+    domains = _shared_domains(_shared.fit_parameters(shape, spec), given, where, grid=grid)
     for key, parameter in spec.parameters.items():
         search = parameter.search(shape) if callable(parameter.search) else parameter.search
         default = [parameter.default] if grid or search is None else search

@@ -14,7 +14,8 @@ from sklearn.svm import LinearSVC
 from skmultilearn import adapt, problem_transform
 
 from mlhl import BinaryRelevance, BlendClassifier, HighLevelClassifier, HybridClassifier, MLkNN
-from mlhl.blend import blend_weights
+from mlhl.blend import Mixture, blend_weights
+from mlhl.calibrators import LabelCalibrator
 from mlhl.rules import ExpectedF1, LabelThresholds, LikeliestLabelSet
 
 X, Y = make_multilabel_classification(120, n_features=12, n_classes=4, length=200, random_state=0)
@@ -110,3 +111,29 @@ def test_blend_weights_follow_the_inverse_of_independent_errors():
     truth = rng.integers(0, 2, (5000, 4))
     probas = [truth + rng.normal(0, deviation, truth.shape) for deviation in (0.1, 0.2)]
     np.testing.assert_allclose(blend_weights(probas, truth), [0.8, 0.2], atol=0.02)
+
+
+def test_weights_for_a_macro_average_favour_the_model_that_knows_the_rare_label():
+    Y = np.random.default_rng(0).random((4000, 2)) < [0.5, 0.03]
+    probas = [np.c_[Y[:, 0], np.full(4000, 0.03)], np.c_[np.full(4000, 0.5), Y[:, 1]]]
+    assert blend_weights(probas, Y)[1] < 0.15
+    assert blend_weights(probas, Y, per_label=True)[1] > 0.4
+
+
+def test_the_stacker_learns_a_label_from_another():
+    rng = np.random.default_rng(0)
+    known = rng.random(2000)
+    Y = np.repeat(rng.random((2000, 1)) < known[:, None], 2, axis=1)
+    proba = np.c_[known, np.full(2000, 0.5)]
+    mixture = Mixture.learn([proba[:1000]], Y[:1000], per_label=False, stack=True)
+    stacked = mixture.combine([proba[1000:]])
+    assert np.abs(stacked - known[1000:, None]).mean(axis=0).max() < 0.05
+
+
+def test_a_pooled_calibrator_keeps_the_order_of_a_rows_labels():
+    rng = np.random.default_rng(0)
+    scores = rng.random((500, 6))
+    Y = rng.random(scores.shape) < scores * np.linspace(0.1, 1, 6)
+    for pooled in (True, False):
+        proba = LabelCalibrator(pooled=pooled).fit(scores, Y).transform(scores)
+        assert np.array_equal(proba.argsort(axis=1), scores.argsort(axis=1)) == pooled

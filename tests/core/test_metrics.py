@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 from sklearn import metrics as reference
@@ -31,6 +33,17 @@ def test_metrics_equal_scikit_learns(seed):
         "lrap": reference.label_ranking_average_precision_score(Y, proba),
         "log_loss": reference.log_loss(Y.ravel(), proba.ravel()),
     }
+    expected |= {
+        "precision_micro": reference.precision_score(Y, predicted, average="micro"),
+        "recall_micro": reference.recall_score(Y, predicted, average="micro"),
+        "ndcg_at_5": reference.ndcg_score(Y, proba, k=5),
+    }
+    # The mean over every way to break the ties.
+    orders = [np.argsort(-proba + 1e-6 * np.array(x)) for x in permutations(range(5))]
+    for k in (1, 3, 5):
+        expected[f"precision_at_{k}"] = np.mean(
+            [np.take_along_axis(Y, x, 1)[:, :k] for x in orders]
+        )
     for average in ("weighted", "micro", "macro", "samples"):
         expected[f"f1_{average}"] = reference.f1_score(
             Y, predicted, average=average, zero_division=0
@@ -46,6 +59,13 @@ def test_a_sweep_equals_scoring_each_setting(metric):
         [score(metric, Y, mix(C, H, lam) >= tau, mix(C, H, lam)) for tau in taus] for lam in lams
     ]
     np.testing.assert_allclose(sweep(metric, C, H, Y, lams, taus), expected, atol=1e-12)
+
+
+def test_only_the_best_five_of_many_labels_count():
+    rng = np.random.default_rng(0)
+    Y, proba = rng.random((50, 30)) < 0.2, rng.integers(0, 20, (50, 30)) / 20
+    assert score("ndcg_at_5", Y, Y, proba) == pytest.approx(reference.ndcg_score(Y, proba, k=5))
+    assert score("precision_at_3", [[1, 0, np.nan, 1, 1]], None, [[5, 4, 3, 2, 1]]) == 2 / 3
 
 
 def test_ranking_is_undefined_when_every_label_is_constant():

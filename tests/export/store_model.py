@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 
 from mlhl import BlendClassifier, HighLevelClassifier, HybridClassifier, load_dataset
+from mlhl.blend import Mixture
 from mlhl.data import Encoder, Scaler, Schema
 from mlhl.export import FORMAT_VERSION, Model, save_model
 from mlhl.lowlevel import LOW_LEVELS, low_level_defaults, make_low_level
@@ -34,7 +35,7 @@ def store_estimators():
         members.append(make_pipeline(Scaler("standard"), make_low_level(name, params, 0)))
     members = [member.fit(encoded, Y) for member in members]
     weights = np.full(len(members), 1 / len(members))
-    low = BlendClassifier([]).assemble(encoded, Y, members, weights)
+    low = BlendClassifier([]).assemble(encoded, Y, members, Mixture([], weights))
     rule = LabelThresholds().fit(low.predict_proba(encoded), Y)
     high = HighLevelClassifier().fit(encoded, Y)
     hybrid = HybridClassifier().assemble(encoded, Y, low, high, rule)

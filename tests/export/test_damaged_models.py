@@ -1,9 +1,15 @@
 """A stored model whose numbers were changed is refused, and cannot crash the process."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -14,7 +20,7 @@ from mlhl.data import Schema
 from mlhl.errors import InputError
 from mlhl.export import Model, save_model
 from mlhl.export._packing import Packed
-from mlhl.lowlevel import LabelForest, make_low_level
+from mlhl.lowlevel import BoostedTrees, LabelForest
 
 X = np.random.default_rng(0).normal(size=(90, 4))
 Y = (X[:, :2] > 0).astype(int)
@@ -38,7 +44,7 @@ def trees():
 
 
 def boosted():
-    return make_low_level("br-boosting", {"max_iter": 9}, 0).fit(X, Y)
+    return BinaryRelevance(HistGradientBoostingClassifier(max_iter=9)).fit(X, Y)
 
 
 def neighbours():
@@ -115,3 +121,12 @@ def test_scikit_learns_classifiers_need_no_trust(estimator, tmp_path):
     model = Model(BinaryRelevance(estimator).fit(X, Y), SCHEMA)
     assert save_model(model, tmp_path) == []
     assert load_model(tmp_path).predict_proba(X).equals(model.predict_proba(X))
+
+
+@pytest.mark.parametrize("key", ["split_feature", "left_child", "right_child"])
+def test_a_boosted_tree_that_points_outside_itself_is_refused(key, tmp_path):
+    model = BoostedTrees(max_iter=3).fit(X, Y)
+    model.trees_[1] = re.sub(rf"{key}=-?\d+", f"{key}=999", model.trees_[1], count=1)
+    save_model(Model(model, SCHEMA), tmp_path)
+    with pytest.raises(InputError, match="BoostedTrees has an index out of range"):
+        load_model(tmp_path)

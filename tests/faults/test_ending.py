@@ -88,14 +88,14 @@ def test_if_no_candidate_takes_all_rows_the_best_gets_fewer(above, rows):
 
 @pytest.mark.parametrize("models", [["br-svm", "br-logistic"], ["cc-svm"]])
 def test_an_svm_that_takes_the_folds_but_not_all_rows_leaves_a_model(models):
-    X = np.random.default_rng(0).normal(size=(5100, 2))
+    X = np.random.default_rng(0).normal(size=(7100, 2))
     pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": 1 * (np.hypot(*X.T) < 1)}).to_csv(
         "data.csv", index=False
     )
     space = {"low_level": models, "graph": "none"}
-    outcome = search(space=space, sampler="grid", labels="y", ensemble=False, holdout=0.4)
+    outcome = search(space=space, sampler="grid", labels="y", ensemble=False, holdout=0.5)
     assert outcome.result["best_params"]["low_level"] == models[-1]
-    assert "at most 5,000 rows" in outcome.result["fallbacks"][0]
+    assert "at most 7,000 rows" in outcome.result["fallbacks"][0]
 
 
 def test_a_final_fit_that_hangs_is_stopped():

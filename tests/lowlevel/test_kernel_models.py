@@ -105,7 +105,7 @@ def test_batches_of_rows_change_nothing(problem, powerset, monkeypatch):
 def test_too_many_rows_or_label_sets_are_refused():
     rng = np.random.default_rng(0)
     X, Y = rng.normal(size=(8000, 2)), rng.integers(2, size=(8000, 20))
-    with pytest.raises(InputError, match="at most 5,000 rows"):
+    with pytest.raises(InputError, match="at most 7,000 rows"):
         make_low_level("br-svm", {}, 0).fit(X, Y)
     with pytest.raises(InputError, match="at most 500 distinct label sets"):
         make_low_level("lp-svm", {}, 0).fit(X[:600], Y[:600])

@@ -81,7 +81,7 @@ def test_every_row_twice_leaves_the_probabilities_calibrated(search, model):
 
 def test_test_rows_that_were_trained_on_leave_the_headline(search):
     rows, new = table(), table(100, seed=1)
-    found = search(rows, test=pd.concat([rows[:200], new]), **AUC)
+    found = search(rows, test=pd.concat([rows[:200], new]), ensemble=False, **AUC)
     Y, proba = new.filter(like="y").to_numpy(), load_model("out").predict_proba(new).to_numpy()
     assert found.test["roc_auc_macro"] == pytest.approx(score("roc_auc_macro", Y, Y, proba))
     assert (found.test_rows_left_out, found.headline["rows"]) == (200, 100)

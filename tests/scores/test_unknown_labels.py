@@ -96,7 +96,14 @@ def test_metrics_equal_scikit_learns_on_the_measured_cells():
             )
         ),
         "log_loss": sk.log_loss(FULL[KNOWN], PROBA[KNOWN]),
+        "precision_micro": sk.precision_score(FULL[KNOWN], on[KNOWN]),
+        "recall_micro": sk.recall_score(FULL[KNOWN], on[KNOWN]),
+        "ndcg_at_5": np.mean(
+            by_row(lambda y, p: sk.ndcg_score(y, p, k=5) if y.size > 1 else y.sum(), PROBA)
+        ),
     }
+    for name in ("precision_at_1", "precision_at_3", "precision_at_5"):
+        expected[name] = np.mean(by_row(lambda y, p, name=name: score(name, y, y, p), PROBA))
     assert {name: score(name, Y, on, PROBA) for name in METRICS} == pytest.approx(expected)
 
 

@@ -67,7 +67,7 @@ def test_flags_win_and_a_budget_replaces_the_other_kind(tmp_path):
         ("space: {lamda: 0.3}", "Did you mean 'lam'"),
         ("space: {low_level: [br-svn]}", "Did you mean 'br-svm'"),
         ("space: {low_level: {br-svm: {gama: 1}}}", "Did you mean 'gamma'"),
-        ("space: {low_level: {br-svm: {kernel: laplacian}}}", "kernel cannot be 'laplacian'"),
+        ("space: {low_level: {br-svm: {kernel: poly}}}", "kernel cannot be 'poly'"),
         ("space: {low_level: {forest: {max_features: 1.5}}}", "max_features must be sqrt"),
         ("space: {low_level: {br-boosting: {max_leaf_nodes: 1}}}", "at least 2"),
         ("space: {low_level: {br-spikey: {pca: maybe}}}", "true or false"),

@@ -21,7 +21,7 @@ def test_a_fit_too_slow_to_repeat_in_the_time_left_is_not_blended(hours, kept, m
 
     def with_a_slow_member(reserve):
         before = affordable_pool(reserve)
-        slow = reserve._members(*before)[0]
+        slow = next(iter(reserve._members(*before)))
         slow.seconds = 3600 * hours
         pools.extend([before, slow, affordable_pool(reserve)])
         return pools[-1]
@@ -33,7 +33,7 @@ def test_a_fit_too_slow_to_repeat_in_the_time_left_is_not_blended(hours, kept, m
 
 
 def test_an_svm_that_takes_the_folds_but_not_all_rows_does_not_lose_the_model():
-    X = np.random.default_rng(0).normal(size=(5100, 2))
+    X = np.random.default_rng(0).normal(size=(7100, 2))
     Y = np.column_stack([np.hypot(*X.T) < 1, X.prod(axis=1) > 0])  # Only a kernel finds these.
     space = {"low_level": {"br-svm": {"kernel": "rbf"}, "br-logistic": {}}, "graph": "none"}
     found = searched(X, Y, space, n_trials=6)

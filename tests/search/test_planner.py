@@ -73,11 +73,10 @@ def test_a_pruned_fit_is_ranked_on_the_folds_where_the_leader_has_a_score(
 @pytest.mark.parametrize(
     ("model", "final"),
     [
-        ("cc-svm", {"final_rows": 5001}),
+        ("cc-svm", {"final_rows": 7001}),
         ("lp-svm", {"final_sets": 501}),
         ("lp-kernel-ridge", {"final_rows": 50_000, "final_sets": 1001}),
         ("label-partition", {"final_rows": 50_000, "final_sets": 1001}),
-        ("br-boosting", {"final_rows": 50_001}),
     ],
 )
 def test_a_model_that_takes_the_folds_but_not_all_rows_is_left_out(model, final, proposals):

@@ -1,27 +1,25 @@
 """From raw rows to a matrix of numbers."""
 
-import unicodedata
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
 from mlhl.data._cells import tally
 from mlhl.data._columns.categories import MANY_VALUES, Coded
 from mlhl.data._columns.schema import Schema
 from mlhl.data._columns.tags import Listed
-from mlhl.data._files.tables import in_memory
 from mlhl.data._preprocessing.parts import Parts
-from mlhl.errors import InputError
+from mlhl.data._preprocessing.text_features import LONG_FEATURES, TEXT_FEATURES, learn_columns
+from mlhl.data._sheet import dense
+from mlhl.errors import check_choice
 from mlhl.typing import Array, Table
 
-_MAX_TERMS = 20_000
+#: Beside n-grams, up to so many numbers also get a flag for each of their ranges.
+_MOST_BINNED, _BINS = 30, 12
 
 
 class Encoder(TransformerMixin, BaseEstimator):
@@ -30,16 +28,23 @@ class Encoder(TransformerMixin, BaseEstimator):
     An empty number becomes the column's mean, or 0 in sparse input. Each category, and each name
     in a list, gets a 0/1 column; an empty cell is a category, and an unseen one sets no column.
     Two categories need only one column, in which an unseen one is 0.5. A date becomes a trend and
-    its calendar parts. Text becomes TF-IDF weights, with unit length over all the text of a row.
+    its calendar parts. A row's features from its main column of text have length 1, and those
+    from a column of shorter texts somewhat less.
 
-    The output is CSR if the input is sparse, has text, or has a column of over 100 categories or
-    names. Sparse data cannot be centred later, so beside such columns the numbers are
-    standardised here, and they and the categories are scaled to about the length of a text.
+    The output is CSR if the input is sparse, has words or n-grams, or has a column of over 100
+    categories or names. Sparse data cannot be centred later, so beside such columns the numbers
+    are standardised here, and they and the categories are scaled to about the length of a text.
 
     Parameters
     ----------
     schema : Schema, optional
         The columns to use and how to read them. By default it is inferred in ``fit``.
+    text_features : {"words", "pairs", "ngrams", "cased", "embedding", "both"}, default="words"
+        TF-IDF weights of words; of words and their pairs; or of those and of runs of up to five
+        characters, in lower case or "cased". "embedding" needs rows from a `Reader` that embeds,
+        and "both" adds that to "ngrams". With pairs or more, numbers also get flags for ranges.
+    table_weight : float, default=1.0
+        The length of the numbers, and that of the categories, beside a column of text.
 
     Attributes
     ----------
@@ -50,12 +55,14 @@ class Encoder(TransformerMixin, BaseEstimator):
     number_names_ : list of str
     means_, scales_ : ndarray of shape (n_numbers,)
         The value for an empty cell, and the divisor in sparse output.
+    edges_ : list of ndarray
+        Where each number's ranges meet, if the numbers have ranges.
     categories_ : dict
         For each column of categories that varies, the place of each one that gets a column.
     others_ : dict
         For each column of two categories, the one that is 0.
-    vectorizers_ : dict
-        For each text column that has terms, its ``TfidfVectorizer``.
+    texts_ : dict
+        What each text column's features are.
 
     Examples
     --------
@@ -67,54 +74,50 @@ class Encoder(TransformerMixin, BaseEstimator):
            [3., 0.]])
     """
 
-    def __init__(self, schema: Schema | None = None) -> None:
+    def __init__(
+        self,
+        schema: Schema | None = None,
+        *,
+        text_features: str = "words",
+        table_weight: float = 1.0,
+    ) -> None:
         self.schema = schema
+        self.text_features = text_features
+        self.table_weight = table_weight
 
     def fit(self, X: Table, y: Table | None = None) -> Self:
         """Learn means, categories and terms from raw rows."""
-        self.fit_transform(X)
+        check_choice("text_features", self.text_features, TEXT_FEATURES)
+        parts = Parts.of(X, self.schema)
+        self.schema_ = schema = parts.schema
+        self.n_features_in_ = len(schema.feature_names)
+        self.texts_ = learn_columns(parts, self.text_features)
+        # The schema settles this, and not the rows, so that it is the same in every fold.
+        sizes = (len(schema.values_of(name) or ()) for name in parts.categories)
+        has_terms = any(column.terms for column in self.texts_.values())
+        self.sparse_ = has_terms or max(sizes, default=0) > MANY_VALUES
+        self._fit_numbers(parts)
+        self._fit_categories(parts)
         return self
 
     def fit_transform(self, X: Table, y: Table | None = None) -> Table:
         """Fit, and return the rows encoded."""
-        sheet = in_memory(X)
-        if not sheet.n_rows or not sheet.names:
-            raise InputError(
-                f"X has {sheet.n_rows} sample(s) and {len(sheet.names)} feature(s) "
-                f"(shape={sheet.n_rows, len(sheet.names)}) while a minimum of 1 is required."
-            )
-        self.schema_ = schema = self.schema or Schema.infer(sheet)
-        self.n_features_in_ = len(schema.feature_names)
-        parts = Parts.of(sheet, schema)
-        # The schema settles this, and not the rows, so that it is the same in every fold.
-        sizes = (len(schema.values_of(name) or ()) for name in parts.categories)
-        self.sparse_ = bool(parts.texts) or max(sizes, default=0) > MANY_VALUES
-        self._fit_numbers(parts)
-        self._fit_categories(parts)
-        self.vectorizers_, terms = {}, []
-        for name, texts in parts.texts.items():
-            if fitted := _fit_terms(schema.rich[name], texts):
-                self.vectorizers_[name] = fitted[0]
-                terms.append(fitted[1])
-        return self._assemble(parts, terms)
+        parts = Parts.of(X, self.schema)
+        return self.fit(parts)._encode(parts)
 
     def transform(self, X: Table) -> Table:
         """Return raw rows encoded. A row's result does not depend on the other rows."""
         check_is_fitted(self, "schema_")
-        parts = Parts.of(in_memory(X), self.schema_)
-        terms = [
-            vectorizer.transform(_documents(parts.texts[name]))
-            for name, vectorizer in self.vectorizers_.items()
-        ]
-        return self._assemble(parts, terms)
+        return self._encode(Parts.of(X, self.schema_))
 
     def get_feature_names_out(self, input_features: object = None) -> Array:
-        """Return the name of each output column."""
+        """Return the name of each output column. An n-gram is known only by its hash."""
         check_is_fitted(self, "schema_")
         names = list(self.number_names_)
         names += [f"{name}={value}" for name, kept in self.categories_.items() for value in kept]
-        for name, vectorizer in self.vectorizers_.items():
-            names += [f"{name}:{term}" for term in vectorizer.get_feature_names_out()]
+        for name, edges in zip(self.number_names_, self.edges_, strict=False):
+            names += [f"{name} (up to {edge:g})" for edge in (*edges, np.inf)]
+        names += [f"{name}:{x}" for name, column in self.texts_.items() for x in column.names()]
         return np.array(names or ["constant"], dtype=object)
 
     def _fit_numbers(self, parts: Parts) -> None:
@@ -123,7 +126,10 @@ class Encoder(TransformerMixin, BaseEstimator):
         if not sparse.issparse(numbers):
             known = ~np.isnan(numbers)
             self.means_ = numbers.sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
-        if self.sparse_:
+        self.edges_: list[Array] = []
+        if self.texts_ and self.text_features in LONG_FEATURES and numbers.shape[1] <= _MOST_BINNED:
+            self.edges_ = [_edges(column[~np.isnan(column)]) for column in numbers.T]
+        if self.sparse_ or self.texts_:
             numbers = self._fill(numbers)
             # A mean is rounded, so a constant column with gaps is not quite constant once filled.
             varies = np.ptp(numbers, axis=0) > 1e-12 * np.abs(self.means_)
@@ -150,27 +156,40 @@ class Encoder(TransformerMixin, BaseEstimator):
             numbers.eliminate_zeros()
         return numbers
 
-    def _assemble(self, parts: Parts, terms: list[Table]) -> Table:
+    def _encode(self, parts: Parts) -> Table:
         numbers = self._fill(parts.numbers)
         if self.schema_.layout != "frame":
             return numbers
+        texts = self._text_blocks(parts)
         rows, columns, values, width = self._flags(parts)
-        if not (numbers.shape[1] or width or terms):
+        if not (numbers.shape[1] or width or texts):
             width = 1  # Estimators refuse a matrix without columns. This way they give base rates.
         shape = len(numbers), width
-        if not self.sparse_:
+        if not (self.sparse_ or self.texts_):
             flags = np.zeros(shape)
             flags[rows, columns] = values
             return np.hstack([numbers, flags])
-        blocks = [
+        table = [
             sparse.csr_matrix((numbers - self.means_) / self.scales_),
             sparse.csr_matrix(
                 (values / max(len(self.categories_), 1) ** 0.5, (rows, columns)), shape
             ),
+            *map(self._ranges, parts.numbers.T, self.edges_),
         ]
-        if terms:
-            blocks.append(normalize(sparse.hstack(terms, format="csr"), copy=False))
-        return sparse.hstack(blocks, format="csr")
+        blocks = [*(self.table_weight * block for block in table), *texts]
+        if not self.sparse_:
+            return np.hstack([*map(dense, blocks)])
+        dtype = np.result_type(*(block.dtype for block in texts or table))
+        return sparse.hstack([sparse.csr_matrix(x, dtype=dtype) for x in blocks], format="csr")
+
+    def _text_blocks(self, parts: Parts) -> list[Table]:
+        return [x for name, own in self.texts_.items() for x in own.encode(parts.texts[name])]
+
+    def _ranges(self, numbers: Array, edges: Array) -> Table:
+        rows = np.flatnonzero(~np.isnan(numbers))
+        values = np.full(len(rows), len(self.edges_) ** -0.5)
+        places = rows, np.searchsorted(edges, numbers[rows])
+        return sparse.csr_matrix((values, places), (len(numbers), len(edges) + 1))
 
     def _flags(self, parts: Parts) -> tuple[Array, Array, Array, int]:
         """Return the row, column and value of each flag that is set, and the number of columns."""
@@ -213,20 +232,6 @@ def _by_frequency(column: Coded | Listed, known: tuple[str, ...] | None) -> list
     return sorted(seen, key=lambda value: (-counts[value], value))
 
 
-def _documents(texts: Any) -> Iterator[str]:
-    return (unicodedata.normalize("NFC", text) for text in texts.to_pylist())
-
-
-def _fit_terms(reading: Any, texts: Any) -> tuple[TfidfVectorizer, Table] | None:
-    """Return a fitted vectorizer and the texts' weights, or None if no term occurs twice."""
-    vectorizer = TfidfVectorizer(
-        analyzer=reading, min_df=2, max_features=_MAX_TERMS, sublinear_tf=True, norm=None
-    )
-    try:
-        weights = vectorizer.fit_transform(_documents(texts))
-    except ValueError:
-        return None
-    # A saved model would otherwise hold each NumPy integer as a file of its own.
-    vectorizer.vocabulary_ = {term: int(j) for term, j in vectorizer.vocabulary_.items()}
-    weights.sort_indices()
-    return vectorizer, weights
+def _edges(known: Array) -> Array:
+    shares = np.arange(1, _BINS) / _BINS
+    return np.unique(np.quantile(known, shares, method="lower")) if len(known) else known

@@ -1,9 +1,10 @@
 """Every kind of column as some of three plain things: numbers, categories and text."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+import pyarrow.compute as pc
 from scipy import sparse
 
 from mlhl.data._columns.categories import Category, Coded
@@ -15,30 +16,83 @@ from mlhl.data._columns.schema import Schema
 from mlhl.data._columns.tags import Listed, Tags
 from mlhl.data._columns.texts import Text
 from mlhl.data._columns.vectors import Vector
-from mlhl.data._sheet import Sheet, dense
+from mlhl.data._files.tables import in_memory
+from mlhl.data._preprocessing.ngrams import count_ngrams, spell_words
+from mlhl.data._sheet import dense
+from mlhl.errors import InputError
 from mlhl.typing import Array, Table
 
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun", ""]
 _MONTHS = [*map(str, range(1, 13)), ""]
 
 
-@dataclass
-class Parts:
-    """The rows of a table, ready to be encoded. An empty number is NaN."""
+@dataclass(eq=False)
+class Texts:
+    """A column of text, with what has been worked out from each cell alone."""
 
+    #: Arrow strings.
+    cells: Any
+    reading: Text
+    embeddings: Array | None = None
+    counted: dict[str, Table] = field(default_factory=dict)
+    spelled: dict[int, str] | None = None
+
+    def lengths(self) -> Array:
+        """Return each cell's number of characters."""
+        return np.asarray(pc.utf8_length(self.cells))
+
+    def counts(self, unit: str) -> Table:
+        """Return the counts of one unit's n-grams, which are made only once."""
+        if unit not in self.counted:
+            self.counted[unit] = count_ngrams(self.cells.to_pylist(), unit, self.reading)
+        return self.counted[unit]
+
+    def words(self) -> dict[int, str]:
+        """Return the word behind each column of the counts of words."""
+        if self.spelled is None:
+            self.spelled = spell_words(self.cells.to_pylist(), self.reading)
+        return self.spelled
+
+    def __getitem__(self, rows: Array) -> Self:
+        return replace(
+            self,
+            cells=self.cells.take(rows),
+            embeddings=None if self.embeddings is None else self.embeddings[rows],
+            counted={unit: counts[rows] for unit, counts in self.counted.items()},
+        )
+
+
+@dataclass(eq=False)
+class Parts:
+    """The rows of a table, read but not yet encoded. An empty number is NaN.
+
+    Nothing in a row depends on the other rows, so a search reads them once for all folds.
+    """
+
+    schema: Schema
     number_names: list[str]
     numbers: Table
     categories: dict[str, Coded | Listed] = field(default_factory=dict)
-    texts: dict[str, Any] = field(default_factory=dict)
+    texts: dict[str, Texts] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, sheet: Sheet, schema: Schema) -> Self:
-        """Read a sheet's features as the schema says, and take them apart."""
+    def of(cls, X: Table, schema: Schema | None = None) -> Self:
+        """Read raw rows as the schema says, or as they show, and take them apart."""
+        if isinstance(X, cls):
+            return X
+        sheet = in_memory(X)
+        if schema is None:
+            if not sheet.n_rows or not sheet.names:
+                raise InputError(
+                    f"X has {sheet.n_rows} sample(s) and {len(sheet.names)} feature(s) "
+                    f"(shape={sheet.n_rows, len(sheet.names)}) while a minimum of 1 is required."
+                )
+            schema = Schema.infer(sheet)
         features = Features.read(align(sheet, schema), schema)
         if schema.layout == "sparse":
-            return cls(schema.floats, sparse.csr_matrix(features.numbers))
+            return cls(schema, schema.floats, sparse.csr_matrix(features.numbers))
         floats = dense(features.numbers)
-        parts = cls(schema.floats, np.ascontiguousarray(floats) if schema.rich else floats)
+        parts = cls(schema, schema.floats, np.ascontiguousarray(floats) if schema.rich else floats)
         numbers: dict[str, Array] = {}
         for name, reading in schema.rich.items():
             read = features.rich[name]
@@ -46,7 +100,7 @@ class Parts:
                 case Category() | Tags():
                     parts.categories[name] = read
                 case Text():
-                    parts.texts[name] = read
+                    parts.texts[name] = Texts(read, reading)
                 case Vector():
                     numbers |= {f"{name}[{j}]": values for j, values in enumerate(read.T)}
                 case Number():
@@ -61,6 +115,20 @@ class Parts:
             parts.number_names = [*parts.number_names, *numbers]
             parts.numbers = np.hstack([parts.numbers, np.array(list(numbers.values())).T])
         return parts
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows, and the columns that they were read from."""
+        return self.numbers.shape[0], len(self.schema.feature_names)
+
+    def __getitem__(self, index: Array | slice) -> Self:
+        rows = np.arange(self.shape[0])[index]
+        return replace(
+            self,
+            numbers=self.numbers[rows],
+            categories={n: x._replace(codes=x.codes[rows]) for n, x in self.categories.items()},
+            texts={name: texts[rows] for name, texts in self.texts.items()},
+        )
 
 
 def _measure_numbers(name: str, reading: Number, read: Measures) -> dict[str, Array]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mlhl.errors import check_choice
-from mlhl.lowlevel._catalogue import distances, linear, trees
+from mlhl.lowlevel._catalogue import distances, linear, trees, wide
 from mlhl.spec import ModelSpec
 from mlhl.typing import Estimator
 
@@ -32,6 +32,9 @@ LOW_LEVELS: dict[str, ModelSpec] = {
     "cc-spikey": linear.CC_SPIKEY,
     "lp-logistic": linear.LP_LOGISTIC,
     "lp-spikey": linear.LP_SPIKEY,
+    "linear": wide.LINEAR,
+    "label-tree": wide.LABEL_TREE,
+    "network": wide.NETWORK,
 }
 
 

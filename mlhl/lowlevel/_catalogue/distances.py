@@ -30,13 +30,20 @@ MLKNN = ModelSpec(
     ),
 )
 
-_SVM_KERNELS = ("linear", "rbf")
+_TEXT = ("words", "ngrams", "cased", "embedding", "both")
+_SVM_KERNELS = ("linear", "rbf", "laplacian")
 _GAMMA = Parameter(1.0, log_range(0.1, 4.0), POSITIVE, lambda params: params["kernel"] != "linear")
 
 
 def _width(shape: Shape) -> Params:
     """Sparse rows are scaled to length 1 and lie far apart, so they need a wider kernel."""
     return {"gamma": 0.5 if shape.sparse else 1.0}
+
+
+def _on_text(shape: Shape) -> Params:
+    """Return the richest features of the text, and the kernel that counts shared terms."""
+    richest = (x for x in ("both", "ngrams", "cased") if x in shape.text_features)
+    return {"text_features": next(richest, "words"), "kernel": "laplacian", "gamma": 0.5}
 
 
 def _svm(*searched_kernels: str, chain: bool = False, powerset: bool = False) -> ModelSpec:
@@ -71,13 +78,17 @@ def _svm(*searched_kernels: str, chain: bool = False, powerset: bool = False) ->
         parameters=parameters,
         cost=cost,
         refuses=refuses,
+        text_features=_TEXT,
         takes_unknown=not (chain or powerset),
     )
 
 
 BR_SVM = replace(
-    _svm("rbf", "linear"),
-    starts=lambda shape: {7: {"kernel": "linear", "C": 0.5} if shape.sparse else {"C": 2.0}},
+    _svm("rbf", "linear", "laplacian"),
+    starts=lambda shape: {
+        7: {"kernel": "linear", "C": 0.5} if shape.sparse else {"C": 2.0},
+        **({0.85: _on_text(shape) | {"C": 4.0}} if shape.text_features else {}),
+    },
 )
 CC_SVM = replace(
     _svm("rbf", chain=True),
@@ -105,7 +116,13 @@ def _kernel_ridge(*, powerset: bool) -> ModelSpec:
         "gamma": _GAMMA,
         "alpha": Parameter(1.0, log_range(0.01, 10.0), POSITIVE),
     }
-    return ModelSpec(factory=factory, parameters=parameters, cost=cost, takes_unknown=not powerset)
+    return ModelSpec(
+        factory=factory,
+        parameters=parameters,
+        cost=cost,
+        text_features=_TEXT,
+        takes_unknown=not powerset,
+    )
 
 
 _LAPLACIAN = {"kernel": "laplacian", "alpha": 0.3}
@@ -113,8 +130,14 @@ _LAPLACIAN = {"kernel": "laplacian", "alpha": 0.3}
 KERNEL_RIDGE = replace(
     _kernel_ridge(powerset=False),
     starts=lambda shape: {
-        1: {"kernel": "rbf", "alpha": 0.5, **_width(shape)},
+        1: {
+            **_on_text(shape),
+            "kernel": "rbf",
+            "alpha": 0.1 if shape.text_features else 0.5,
+            **_width(shape),
+        },
         6: {**_LAPLACIAN, **_width(shape), "scaling": "quantile"},
+        **({0.8: _on_text(shape) | {"alpha": 0.1}} if shape.text_features else {}),
     },
 )
 LP_KERNEL_RIDGE = replace(

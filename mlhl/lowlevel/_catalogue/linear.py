@@ -10,7 +10,7 @@ from mlhl.lowlevel._naive_bayes import GaussianNaiveBayes
 from mlhl.lowlevel._per_label import BinaryRelevance, ChainEnsemble, ClassifierChain
 from mlhl.lowlevel._powerset import LabelGroups, LabelPowerset, too_many_sets
 from mlhl.shape import Shape
-from mlhl.spec import COUNT, POSITIVE, Limit, ModelSpec, Parameter, log_range
+from mlhl.spec import COUNT, POSITIVE, SWITCH, Limit, ModelSpec, Parameter, log_range
 from mlhl.spikey import CODES, PrincipalAxes, SpikeyClassifier
 from mlhl.typing import Estimator
 
@@ -87,11 +87,10 @@ def _spikey(wrapper: type) -> ModelSpec:
         n, d = shape.rows, shape.features
         return shape.labels * 5 * shape.linear_seconds + 1e-9 * n * d * min(n, d, 500)
 
-    switch = Limit("true or false", lambda x: isinstance(x, bool))
     cap = Limit(f"null or {COUNT.words}", lambda x: x is None or COUNT.allows(x))
     parameters = {
         "code": Parameter("wt_sr", list(CODES), tuple(CODES)),
-        "pca": Parameter(True, [True, False], switch),
+        "pca": Parameter(True, [True, False], SWITCH),
         "n_components": Parameter(None, [20, 5, 50], cap, matters=lambda params: params["pca"]),
     }
     return ModelSpec(factory=factory, parameters=parameters, cost=cost)
