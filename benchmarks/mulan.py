@@ -1,6 +1,6 @@
-"""Test scores of the default search, beside BOOMER and FLAML at the same budget.
+"""Test scores on the Mulan sets of the default search, beside BOOMER and FLAML at the same budget.
 
-Usage: python benchmarks/quality.py --out DIR --peers PYTHON [--seconds 300]
+Usage: python benchmarks/mulan.py --out DIR --peers PYTHON [--seconds 300]
 
 PYTHON is the interpreter of an environment with `mlrl-boomer` and `flaml[automl]`, which need an
 older scikit-learn. What DIR already holds is not run again.
@@ -47,7 +47,7 @@ def peer(args, name, method, train, test, metrics):
         X, queries = (encoder.transform(each.X) for each in (train, test))
         X, queries = (each.toarray() if sparse.issparse(each) else each for each in (X, queries))
         np.savez(rows, X=X, Y=train.Y, held=held, queries=queries)
-        script = Path(__file__).with_name("quality_peers.py")
+        script = Path(__file__).with_name("mulan_peers.py")
         subprocess.run([args.peers, script, method, str(args.seconds), rows, answers], check=True)
     found = np.load(answers)
     for metric in metrics:

@@ -1,6 +1,6 @@
-"""Fit one peer for `quality.py`, in the peers' own environment.
+"""Fit one peer for `mulan.py`, in the peers' own environment.
 
-Usage: python quality_peers.py METHOD SECONDS ROWS.npz ANSWERS.npz
+Usage: python mulan_peers.py METHOD SECONDS ROWS.npz ANSWERS.npz
 """
 
 import sys

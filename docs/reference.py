@@ -19,10 +19,31 @@ NAMES = [
     "search.MultiLabelSearchCV",
     *(f"mlhl.{name}" for name in mlhl.__all__),
     *(f"mlhl.calibrators.{name}" for name in ("ClassCalibrator", "LabelCalibrator")),
-    *(f"mlhl.data.{name}" for name in ("Dataset", "Encoder", "Scaler", "assign_folds", "hold_out")),
+    *(
+        f"mlhl.data.{name}"
+        for name in (
+            "Dataset",
+            "Embedder",
+            "Encoder",
+            "Reader",
+            "Scaler",
+            "assign_folds",
+            "hold_out",
+        )
+    ),
     "mlhl.errors.InputError",
     *(f"mlhl.export.{name}" for name in ("Model", "save_model")),
-    *(f"mlhl.lowlevel.{name}" for name in ("low_level_defaults", "make_low_level")),
+    *(
+        f"mlhl.lowlevel.{name}"
+        for name in (
+            "BoostedTrees",
+            "LabelTree",
+            "LinearClassifier",
+            "NetworkClassifier",
+            "low_level_defaults",
+            "make_low_level",
+        )
+    ),
     *(
         f"mlhl.rules.{name}"
         for name in ("ExpectedF1", "LabelThresholds", "LikeliestClass", "LikeliestLabelSet")
