@@ -1,24 +1,29 @@
 """What each graph score adds to a weak and a strong low level, on training folds only.
 
-Usage: python benchmarks/graph_scores.py
+Usage: python benchmarks/graph_scores.py [--embed]
 
 The graph (kind and k), lam and tau are chosen on four folds and scored on the fifth, in turn.
+With --embed, both levels work on the default embeddings of the banking set's texts.
 """
 
 import itertools
+import os
+import sys
+from pathlib import Path
 
 import numpy as np
+from real_sets import SETS
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mlhl import load_dataset
-from mlhl.data import Encoder, Scaler, assign_folds
+from mlhl.data import DEFAULT_EMBEDDER, Embedder, Encoder, Scaler, as_dataset, assign_folds
 from mlhl.graphs import DEFAULT_WEIGHTS, PAPER_MEASURES, find_neighbours, measure
 from mlhl.lowlevel import make_low_level
 from mlhl.sweep import sweep
 
-DATA = ("birds", "emotions", "flags", "scene", "yeast")
+DATA = ("banking",) if "--embed" in sys.argv else ("birds", "emotions", "flags", "scene", "yeast")
 METRIC = "f1_weighted"
 LAMS, TAUS = np.linspace(0, 1, 11), np.linspace(0.05, 0.95, 37)
 GRAPHS = list(itertools.product(("knn", "sknn"), (5, 15)))
@@ -59,8 +64,16 @@ def nested(candidates, C, labels, lams=LAMS):
     return 100 * np.mean([grid[(grids.sum(axis=0) - grid).argmax()] for grid in grids])
 
 
+def training_rows(name):
+    if name not in SETS:
+        return load_dataset(name, split="train")
+    data = load_dataset(Path(os.environ["MLHL_DATA"], SETS[name].train), **SETS[name].options)
+    embeddings = Embedder.find(DEFAULT_EMBEDDER)(data.X.iloc[:, 0].tolist())
+    return as_dataset(embeddings, data.Y)
+
+
 def gains(name):
-    data = load_dataset(name, split="train")
+    data = training_rows(name)
     folds, splits = assign_folds(data.Y, 5, random_state=0), []
     for fold in range(5):
         rows = data.X[folds != fold]

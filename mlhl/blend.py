@@ -70,8 +70,12 @@ class Mixture:
 
     def combine(self, probas: Sequence[Array]) -> Array:
         """Return one probability from those of the used models."""
-        mean = blend(probas, self.weights)
-        return self.stacker.apply(probas, mean) if self.stacker else mean
+        return _combined(probas, self.weights, self.stacker)
+
+
+def _combined(probas: Sequence[Array], weights: Array, stacker: Stacker | None) -> Array:
+    mean = blend(probas, weights)
+    return stacker.apply(probas, mean) if stacker else mean
 
 
 class BlendClassifier(MetaClassifier):
@@ -132,20 +136,23 @@ class BlendClassifier(MetaClassifier):
         probas = [out_of_fold(each, X, Y, self.cv, self.random_state) for each in self.estimators]
         mixture = Mixture.learn(probas, Y, per_label=self.per_label, stack=self.stack)
         members = [fit_copy(self.estimators[i], X, Y) for i in mixture.used]
-        return self.assemble(X, Y, members, mixture)
+        return self.assemble(X, Y, members, mixture.weights, mixture.stacker)
 
-    def assemble(self, X: Table, y: Table, members: Sequence[Estimator], mixture: Mixture) -> Self:
+    def assemble(
+        self,
+        X: Table,
+        y: Table,
+        members: Sequence[Estimator],
+        weights: Array,
+        stacker: Stacker | None = None,
+    ) -> Self:
         """Become fitted from members that were fitted on ``X`` and ``y`` elsewhere."""
         self._check_fit(X, y)
-        self.estimators_, self.weights_, self.stacker_ = (
-            list(members),
-            mixture.weights,
-            mixture.stacker,
-        )
+        self.estimators_, self.weights_, self.stacker_ = list(members), weights, stacker
         return self
 
     def predict_proba(self, X: Table) -> Array:
         """Return the blended probabilities, of shape ``(n_samples, n_labels)``."""
         check_is_fitted(self, "weights_")
         probas = [label_probabilities(each, X, self.n_labels_) for each in self.estimators_]
-        return Mixture([], self.weights_, self.stacker_).combine(probas)
+        return _combined(probas, self.weights_, self.stacker_)

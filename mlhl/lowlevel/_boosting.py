@@ -122,7 +122,7 @@ class BoostedTrees(MultiLabelClassifier):
         matrix = self._check(X, reset=False)[0]
         if self not in _PARSED:
             _PARSED[self] = {j: lightgbm.Booster(model_str=x) for j, x in self.trees_.items()}
-        matrix = matrix if self.columns_ is None else matrix.tocsc()
+        matrix = matrix if self.columns_ is None else sparse.csc_matrix(matrix)
         proba = np.tile(self.shares_, (matrix.shape[0], 1))
         for label, model in _PARSED[self].items():
             proba[:, label] = model.predict(self._columns_of(label, matrix), num_threads=1)

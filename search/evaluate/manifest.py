@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mlhl.data import is_named
+from mlhl.data import Embedder, is_named
 from mlhl.errors import InputError
 from search.evaluate.setup import Setup
 from search.record.folder import FORMAT_VERSION, Folder, save_array, write_json
@@ -76,7 +76,11 @@ def claim(folder: Folder, setup: Setup, *, resume: bool) -> Setup:
 
 def continued(setup: Setup, folder: Folder) -> Setup:
     """Take on a folder's space and folds, whatever today's defaults, or refuse to."""
-    stored, identity = folder.read_settings(), _identity(setup)
+    stored = folder.read_settings()
+    pinned = stored["identity"].get("embed")
+    if pinned and setup.embedder and setup.embedder.source == pinned["source"]:
+        setup = replace(setup, embedder=Embedder(**pinned))  # The hub may have a later revision.
+    identity = _identity(setup)
     before = dict.fromkeys((*_FIXED_IF_SET, "embed")) | stored["identity"]
     if changes := list(_differences(before, {key: identity[key] for key in before})):
         raise InputError(

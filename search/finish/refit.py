@@ -74,12 +74,14 @@ def refit(
         finally:
             for each in jobs:
                 executor.release(each)
-    fitted = iter(results)
+    fitted, mixture = iter(results), winner.mixture
     for model, (X, Y, _) in zip(models, splits, strict=True):
         members = [next(fitted) for _ in parts]
         low = members[0]
         if winner.ensemble():
-            low = recipes.low_level(winner.params).assemble(X, Y, members, winner.mixture)
+            low = recipes.low_level(winner.params).assemble(
+                X, Y, members, mixture.weights, mixture.stacker
+            )
         model["encode"].fit(X)
         hybrid = model["hybrid"].set_params(calibrator=clone(calibrator))
         hybrid.assemble(X, Y, low, next(fitted) if graphs else None, rule, calibrator)

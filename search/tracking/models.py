@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from packaging.requirements import Requirement
+from packaging.version import Version
 from scipy import sparse
 
 import mlhl
@@ -88,7 +89,9 @@ def _requirements(foreign_types: Iterable[str], needed: Iterable[str]) -> list[s
     if packages := {name.partition(".")[0] for name in foreign_types}:
         providers = metadata.packages_distributions()
         names.update(name for package in packages for name in providers.get(package, ()))
-    return [f"{name}=={metadata.version(name)}" for name in sorted(names - {"mlhl"})]
+    # No index has a local build, such as PyTorch's 2.13.0+cpu, under that version.
+    versions = {name: Version(metadata.version(name)).public for name in sorted(names - {"mlhl"})}
+    return [f"{name}=={version}" for name, version in versions.items()]
 
 
 def _lists_columns(schema: Schema) -> bool:

@@ -3,6 +3,7 @@
 Run it when the format version rises. A folder that a release has shipped with never changes.
 """
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,12 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 
 from mlhl import BlendClassifier, HighLevelClassifier, HybridClassifier, load_dataset
-from mlhl.blend import Mixture
-from mlhl.data import Encoder, Scaler, Schema
+from mlhl.data import Encoder, Reader, Scaler, Schema
 from mlhl.export import FORMAT_VERSION, Model, save_model
 from mlhl.lowlevel import LOW_LEVELS, low_level_defaults, make_low_level
+from mlhl.recipes import Recipes
 from mlhl.rules import LabelThresholds
+from mlhl.stacking import Stacker
 from search.cli import main
 
 STORED = Path(__file__).with_name("stored")
@@ -35,7 +37,7 @@ def store_estimators():
         members.append(make_pipeline(Scaler("standard"), make_low_level(name, params, 0)))
     members = [member.fit(encoded, Y) for member in members]
     weights = np.full(len(members), 1 / len(members))
-    low = BlendClassifier([]).assemble(encoded, Y, members, Mixture([], weights))
+    low = BlendClassifier([]).assemble(encoded, Y, members, weights)
     rule = LabelThresholds().fit(low.predict_proba(encoded), Y)
     high = HighLevelClassifier().fit(encoded, Y)
     hybrid = HybridClassifier().assemble(encoded, Y, low, high, rule)
@@ -73,6 +75,29 @@ def store_columns():
     main(["predict", str(folder), str(rows), "--proba", "--out", str(answers)])
 
 
+def store_ngrams():
+    """A stack of the models that take n-grams, on the rows that have every kind of column."""
+    folder = STORED / f"format-{FORMAT_VERSION}-columns" / "n-grams"
+    folder.mkdir()
+    rows = shutil.copy(folder.with_name("every-kind") / "rows.csv", folder)
+    data, recipes = load_dataset(rows, labels="tags"), Recipes()
+    settings = [
+        {"low_level": "linear", "text_features": "ngrams"},
+        {"low_level": "label-tree", "text_features": "pairs"},
+        {"low_level": "network", "text_features": "cased", "hidden": 2},
+        {"low_level": "br-boosting", "text_features": "cased", "max_iter": 3},
+    ]
+    reader = Reader(data.schema).fit(data.X)
+    X, Y, weights = reader.transform(data.X), data.Y, np.full(4, 0.25)
+    members = [recipes.low_level(each | {"scaling": "none"}).fit(X, Y) for each in settings]
+    probas = [member.predict_proba(X) for member in members]
+    stacker = Stacker.learn(probas, np.mean(probas, axis=0), Y)
+    stack = BlendClassifier([]).assemble(X, Y, members, weights, stacker)
+    save_model(Model(make_pipeline(reader, stack), data.schema), folder)
+    main(["predict", str(folder), rows, "--proba", "--out", str(folder / "answers.csv")])
+
+
 if __name__ == "__main__":
     store_estimators()
     store_columns()
+    store_ngrams()

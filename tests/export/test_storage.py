@@ -213,7 +213,8 @@ def test_a_stored_model_reads_a_file_as_it_did(folder, command, tmp_path):
     for model in (folder, tmp_path / "again"):
         command("predict", model, folder / "rows.csv", "--proba", "--out", tmp_path / "out.csv")
         answers = (pd.read_csv(path) for path in (tmp_path / "out.csv", folder / "answers.csv"))
-        assert_frame_equal(*answers, rtol=1e-12)
+        # N-grams are weighted in single precision, which processors round differently.
+        assert_frame_equal(*answers, rtol=1e-4 if folder.name == "n-grams" else 1e-12)
 
 
 def test_a_model_of_format_1_reads_lists_and_records_as_it_did():

@@ -44,7 +44,7 @@ def rows(tmp_path, monkeypatch):
     return {"data": "rows.csv", "labels": "a,b,c", "tracking": False, "out": "out"}
 
 
-def test_the_default_search_finds_stems_and_counts_each_text_once(rows, monkeypatch, capsys):
+def test_the_default_search_finds_stems_and_counts_each_text_once(rows, monkeypatch):
     counted, count = [], parts.count_ngrams
 
     def spy(texts, unit, reading):
@@ -122,7 +122,9 @@ def test_a_model_carries_the_encoder_of_a_folder(rows, encoder_folder, tmp_path)
     shutil.rmtree(encoder_folder)
     moved = shutil.move("out/model", tmp_path / "elsewhere")
     assert_allclose(load_model(moved).predict_proba(X), expected, atol=1e-6)
-    assert "sentence-transformers==" in (moved / "requirements.txt").read_text()
+    requirements = (moved / "requirements.txt").read_text()
+    assert "sentence-transformers==" in requirements
+    assert "+" not in requirements
 
 
 def test_each_distinct_text_is_embedded_once(rows, encoder_folder, monkeypatch):
