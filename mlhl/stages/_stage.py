@@ -6,10 +6,18 @@ import socket
 import time
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import cloudpickle
 import joblib
+
+
+class Needs(NamedTuple):
+    """What a stage asks of its worker: bytes of memory, and the CPUs and GPUs that it can use."""
+
+    memory: int = 0
+    cpus: int = 1
+    gpus: int = 0
 
 
 class Stage:
@@ -18,18 +26,24 @@ class Stage:
     Stages with equal keys have equal results, so a function must depend on nothing else.
     """
 
-    __slots__ = ("function", "inputs", "key", "params")
+    __slots__ = ("function", "inputs", "key", "needs", "params")
 
     def __init__(self, function: Callable[..., Any], /, *inputs: "Stage", **params: Any) -> None:
         self.function = function
         self.inputs = inputs
         self.params = params
+        self.needs = Needs()
         name = f"{function.__module__}.{function.__qualname__}"
         call = name, [stage.key for stage in inputs], params
         try:
             self.key: str = joblib.hash(call)
         except (pickle.PicklingError, AttributeError):  # A user's lambda or local class.
             self.key = joblib.hash(cloudpickle.dumps(call))
+
+    def needing(self, needs: Needs) -> Self:
+        """Note what the stage needs, which changes neither its result nor its key."""
+        self.needs = needs
+        return self
 
     def __repr__(self) -> str:
         return f"Stage({self.function.__name__}, {self.key[:8]})"

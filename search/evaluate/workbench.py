@@ -12,7 +12,7 @@ from mlhl.data import Parts, Splits
 from mlhl.errors import InputError
 from mlhl.params import GRAPH_PARAMS, weights
 from mlhl.recipes import Recipes
-from mlhl.stages import Paths, Stage, embed
+from mlhl.stages import Needs, Paths, Stage, embed
 from mlhl.typing import Array, Table
 from search.evaluate.scoring import Scorer
 from search.execute.backend import StageError
@@ -85,7 +85,8 @@ class Workbench:
         # Texts of like length need little padding.
         new = sorted((text for text in texts if text not in self._embeddings), key=len)
         parts = [new[i : i + _TEXTS_PER_STAGE] for i in range(0, len(new), _TEXTS_PER_STAGE)]
-        stages = [Stage(embed, texts=part, embedder=self.task.recipes.embedder) for part in parts]
+        embedder, needs = self.task.recipes.embedder, Needs(gpus=1)
+        stages = [Stage(embed, texts=part, embedder=embedder).needing(needs) for part in parts]
         try:
             for stage, rows in self.executor.as_completed(reversed(stages)):
                 self._embeddings.update(zip(stage.params["texts"], rows, strict=True))

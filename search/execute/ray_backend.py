@@ -24,7 +24,7 @@ import psutil
 
 import mlhl
 from mlhl.errors import InputError
-from mlhl.stages import Receipt, Stage, embed, run
+from mlhl.stages import Receipt, Stage, run
 from search.execute.backend import StageError
 from search.record.scratch import scratch_folder
 from search.settings.environment import environment
@@ -83,7 +83,7 @@ class RayBackend:
             return ray.get(handle)
 
     def start(self, stage: Stage, inputs: Sequence[Any]) -> Hashable:
-        on_gpu = stage.function is embed and ray.cluster_resources().get("GPU")
+        on_gpu = stage.needs.gpus and ray.cluster_resources().get("GPU")
         remote = self._remote.options(num_gpus=1) if on_gpu else self._remote
         receipt, value = remote.remote(stage.function, stage.params, *inputs)
         self._values[receipt], self._submitted = value, time.monotonic()
