@@ -9,10 +9,12 @@ __all__ = [
     "OWN_PREFIX",
     "RULES",
     "TEXT_PARAMS",
+    "TRAIN_ROWS",
     "WEIGHT_PREFIX",
     "Params",
     "fit_params",
     "weights",
+    "without_size",
 ]
 
 Params: TypeAlias = dict[str, Any]
@@ -23,6 +25,8 @@ GRAPH_PARAMS = ("graph", "k", "epsilon", "distance", "graph_scaling", "graph_tex
 MIX_PARAMS = ("unlinked", "lam", "tau", "rule")
 #: How a fit's rows are encoded, if they have text.
 TEXT_PARAMS = ("text_features", "table_weight")
+#: The size of the sample that a trial trains on, if it does not use all rows of a fold.
+TRAIN_ROWS = "train_rows"
 WEIGHT_PREFIX = "weight_"
 #: Marks the parameters of a user's own estimator, whose names may clash with ours.
 OWN_PREFIX = "model__"
@@ -38,6 +42,11 @@ def fit_params(params: Mapping[str, Any]) -> Params:
         for name, value in params.items()
         if name not in GRAPH_PARAMS + MIX_PARAMS and not name.startswith(WEIGHT_PREFIX)
     }
+
+
+def without_size(params: Mapping[str, Any]) -> Params:
+    """Return the parameters that describe the model, whatever rows it is fitted on."""
+    return {name: value for name, value in params.items() if name != TRAIN_ROWS}
 
 
 def weights(params: Mapping[str, Any]) -> dict[str, float]:

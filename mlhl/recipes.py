@@ -11,7 +11,7 @@ from mlhl.data import Embedder, Encoder, Reader, Scaler, Schema, TreeEncoder
 from mlhl.graphs import HighLevelClassifier
 from mlhl.hybrid import HybridClassifier
 from mlhl.lowlevel import LOW_LEVELS
-from mlhl.params import TEXT_PARAMS, fit_params, weights
+from mlhl.params import TEXT_PARAMS, fit_params, weights, without_size
 from mlhl.rules import ExpectedF1, LabelThresholds, LikeliestClass, LikeliestLabelSet, Rule
 from mlhl.spec import ModelSpec
 from mlhl.typing import Estimator
@@ -61,7 +61,7 @@ class Recipes:
 
     def low_level(self, params: Mapping[str, Any]) -> Estimator:
         """Return a flat pipeline that starts with an encoder, or a blend of such pipelines."""
-        settings = fit_params(params)
+        settings = without_size(fit_params(params))
         name = settings.pop("low_level")
         if name == "blend":
             members = [self.low_level(member) for member in settings["members"]]

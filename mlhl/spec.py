@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from mlhl.errors import InputError, suggest
-from mlhl.params import TEXT_PARAMS, Params, fit_params
+from mlhl.params import TEXT_PARAMS, TRAIN_ROWS, Params, fit_params
 from mlhl.shape import Shape
 from mlhl.typing import Estimator
 
@@ -146,6 +146,7 @@ class ModelSpec:
             "scaling",
             "members",
             "stack",
+            TRAIN_ROWS,
             *TEXT_PARAMS,
         }
         if taken := [name for name in self.parameters if name not in free]:

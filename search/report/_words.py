@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mlhl.metrics import greater_is_better
-from mlhl.params import OWN_PREFIX, fit_params, weights
+from mlhl.params import OWN_PREFIX, fit_params, weights, without_size
 
 _RULES = {
     "tau": "A label is predicted where its score is at least {tau}.",
@@ -113,7 +113,7 @@ def _blend(members: Sequence[Mapping[str, Any]]) -> str:
 
 def describe_low_level(params: Mapping[str, Any]) -> str:
     """Name a low-level model with its settings."""
-    own = fit_params(params)
+    own = without_size(fit_params(params))
     name, scaling = own.pop("low_level"), own.pop("scaling", "none")
     return f"{name}{_in_brackets(own)}" + ("" if scaling == "none" else f" with {scaling} scaling")
 
