@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import mlhl
+import search
 from search.cli import make_parser
 
 NAMES = [
-    "search.MultiLabelSearchCV",
+    *(f"search.{name}" for name in search.__all__),
     *(f"mlhl.{name}" for name in mlhl.__all__),
     *(f"mlhl.calibrators.{name}" for name in ("ClassCalibrator", "LabelCalibrator")),
     *(

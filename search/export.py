@@ -2,18 +2,27 @@
 
 import re
 import shutil
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlhl.errors import InputError
 from mlhl.export import find_model, load_model
+from search.record.destination import refuse_filled
 from search.record.folder import Folder, read_json
 from search.record.scratch import remove_abandoned, scratch_folder
 from search.tracking import log_run, reaching_store
-from search.tracking.registry import OnFile, Record, download_model, find_run, register_model
+from search.tracking.registry import (
+    OnFile,
+    Record,
+    download_model,
+    download_version,
+    find_run,
+    register_model,
+)
 
-__all__ = ["export_model"]
+__all__ = ["Stored", "export_model", "fetched_model"]
 
 RUN_ID = re.compile(r"[0-9a-f]{32}")
 
@@ -56,8 +65,7 @@ def export_model(
         raise InputError("An alias names a registered version. Add --register NAME.")
     if to is not None:
         remove_abandoned(to)
-    if to is not None and to.exists() and (to.is_file() or any(to.iterdir())):
-        raise InputError(f"{to} exists already. Remove it, or choose another folder with --to.")
+        refuse_filled(to, "--to")
     is_folder = Path(source).is_dir()
     needs_store = register is not None or (not is_folder and RUN_ID.fullmatch(str(source)))
     with scratch_folder() as scratch, reaching_store() if needs_store else nullcontext():
@@ -75,6 +83,34 @@ def export_model(
         if to is not None:
             _copy_whole(model, to)
     return uri
+
+
+class Stored(NamedTuple):
+    """A model on this machine: what it is called, its folder, its scores and what they aimed at."""
+
+    name: str
+    path: Path
+    record: Record
+    metric: str | None = None
+
+
+@contextmanager
+def fetched_model(source: str | Path, *, trust: bool) -> Iterator[Stored]:
+    """Give, for the block, the model of a folder, of a run or of a ``models:/`` URI."""
+    name = str(source)
+    if Path(source).is_dir() or not (name.startswith("models:") or RUN_ID.fullmatch(name)):
+        folder = Folder(source)
+        metric = read_json(folder.result).get("metric") if folder.result.is_file() else None
+        yield Stored(name, find_model(source), _record_of(folder), metric)
+        return
+    with scratch_folder() as scratch:
+        with reaching_store():
+            if RUN_ID.fullmatch(name):
+                found = _model_of_run(_given_run(name), None, scratch / "model", trust=trust)
+                stored = Stored(name, *found)
+            else:
+                stored = Stored(*download_version(name, scratch))
+        yield stored
 
 
 def _record_of(folder: Folder) -> Record:

@@ -13,7 +13,7 @@ from search.settings.environment import on_signals
 
 __all__ = ["main", "make_parser"]
 
-COMMANDS = ("search", "compare", "export", "predict", "describe", "ui")
+COMMANDS = ("search", "compare", "export", "predict", "evaluate", "refit", "describe", "ui")
 
 
 def make_parser() -> argparse.ArgumentParser:

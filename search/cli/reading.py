@@ -3,9 +3,10 @@
 import argparse
 
 
-def add_file_options(parser: argparse.ArgumentParser) -> None:
-    """Declare the options that say how a file is written."""
-    add = parser.add_argument_group("how the file is written").add_argument
+def add_file_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    """Declare the options that say how a file is written, and return their group."""
+    group = parser.add_argument_group("how the file is written")
+    add = group.add_argument
     add("--encoding", metavar="NAME", help="of a text file, such as cp1252 (default: utf-8)")
     add(
         "--header",
@@ -14,6 +15,17 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--decimal", choices=".,", metavar=".|,", help="the decimal mark")
     add("--date-order", choices=["dmy", "mdy", "ymd"], help="how to read 01/02/2024")
+    return group
+
+
+def add_label_options(group: "argparse._ArgumentGroup") -> None:
+    """Declare the options that say how a file's labels are written."""
+    group.add_argument("--tag-separator", metavar="S", help="what stands between a row's tags")
+    group.add_argument(
+        "--blank-labels",
+        choices=["zero", "unknown"],
+        help="what an empty label cell is (default: by the data)",
+    )
 
 
 def add_column_options(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +45,6 @@ def add_column_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         help="read columns as number, category, text, date, vector or list",
     )
-    group.add_argument("--tag-separator", metavar="S", help="what stands between a row's tags")
     group.add_argument("--groups", metavar="COLUMN", help="rows with equal cells here share a fold")
     group.add_argument(
         "--order-by", metavar="COLUMN", help="score on the rows that are latest here"
@@ -43,8 +54,4 @@ def add_column_options(parser: argparse.ArgumentParser) -> None:
         choices=["multilabel", "single"],
         help="single: one class a row (default: by the data)",
     )
-    group.add_argument(
-        "--blank-labels",
-        choices=["zero", "unknown"],
-        help="what an empty label cell is (default: by the data)",
-    )
+    add_label_options(group)

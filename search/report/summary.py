@@ -17,7 +17,7 @@ from search.report._words import (
     with_interval,
 )
 
-__all__ = ["summarise"]
+__all__ = ["shown_path", "summarise", "summarise_refit"]
 
 
 def summarise(
@@ -57,8 +57,7 @@ def summarise(
         lines.append(f"The test rows have now been scored {result['test_evaluations']} times.")
     if result.get("has_words") and not result["embedder"]:
         lines.append("Pretrained embeddings often raise a score on text. --embed downloads them.")
-    inside = folder.is_relative_to(Path.cwd())
-    out = shlex.quote(os.path.relpath(folder) if inside else str(folder))
+    out = shown_path(folder)
     rows_file = source if source and is_named(source) else "NEW_ROWS.csv"
     lines += [
         f"\nReport:  {out}/report.html",
@@ -70,3 +69,31 @@ def summarise(
         where = server or "mlhl ui, which opens http://127.0.0.1:5000"
         lines.append(f"Trials:  {where}/{page}")
     return "\n".join(lines)
+
+
+def summarise_refit(result: Mapping[str, Any]) -> str:
+    """Return what was fitted, its own score and the next commands, as plain text."""
+    data, out = result["data"], shown_path(Path(result["refit"]["folder"]))
+    figures = result["headline"] or result["out_of_fold"]
+    rows = counted(figures["rows"], "test row" if result["headline"] else "out-of-fold row")
+    lines = [
+        *filter(None, [warn_of_no_gain(result)]),
+        f"\nFitted on {counted(data['rows'], 'row')} and "
+        f"{counted(len(data['label_names']), 'label')} in {result['seconds']:.0f} s.",
+        *result["fallbacks"],
+        describe_winner(result),
+        f"\n{result['metric']} on {rows}: {with_interval(figures)}; trivial predictor "
+        f"{format_score(figures['trivial'], decimals(figures))}.",
+        *result["cautions"],
+        f"\nReport:   {out}/report.html",
+        f"Evaluate: mlhl evaluate {out} LATER_ROWS.csv",
+        f"Export:   mlhl export {out} --to model",
+    ]
+    return "\n".join(lines)
+
+
+def shown_path(folder: Path) -> str:
+    """Write a folder's path for a shell, relative to the working folder if it is inside that."""
+    return shlex.quote(
+        os.path.relpath(folder) if folder.is_relative_to(Path.cwd()) else str(folder)
+    )

@@ -17,6 +17,7 @@ from mlhl.data import Schema
 from mlhl.export import Model, describe_contents, save_model
 from mlhl.typing import Table
 from search.record.scratch import scratch_folder
+from search.record.training import Training
 from search.tracking import mlflow_module
 
 __all__ = ["write_mlflow_model"]
@@ -48,6 +49,7 @@ def write_mlflow_model(
     *,
     code_paths: Sequence[Path | str] = (),
     packages: Sequence[str] = (),
+    training: Training | None = None,
 ) -> None:
     """Write ``model`` as an MLflow model into the new or empty folder ``path``.
 
@@ -60,10 +62,16 @@ def write_mlflow_model(
         as ``mlhl`` always is.
     packages : list of str, default=()
         Installed packages to pin, besides those of ``mlhl`` and of the types in the model.
+    training : Training, optional
+        Lets ``mlhl evaluate`` compare later rows with the training rows.
     """
     mlflow = mlflow_module()
     with scratch_folder() as staging:
         foreign = save_model(model, staging)
+        holds = describe_contents(model, has_foreign_types=bool(foreign))
+        if training:
+            training.write(staging)
+            holds += " It also has counts of the training rows' values, and a hash of each row."
         mlflow.pyfunc.save_model(
             str(path),
             loader_module="mlhl.export",
@@ -71,10 +79,7 @@ def write_mlflow_model(
             pip_requirements=_requirements(foreign, packages),
             signature=_signature(model.schema),
             input_example=_input_example(model.schema),
-            metadata={
-                "holds": describe_contents(model, has_foreign_types=bool(foreign)),
-                "mlhl_version": metadata.version("mlhl"),
-            },
+            metadata={"holds": holds, "mlhl_version": metadata.version("mlhl")},
             # Or MLflow would copy in the lock file of whatever uv project the working folder holds.
             uv_project_path=str(staging),
         )

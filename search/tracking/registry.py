@@ -1,7 +1,9 @@
 """Attach a model folder to a run, fetch it back, and register it."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -10,13 +12,23 @@ from search.record.folder import Folder, read_json
 from search.tracking._runs import log_values, texts
 from search.tracking.store import TIMEOUT, client, limits, mlflow_module, tracking_uri, unless
 
-__all__ = ["OnFile", "Record", "download_model", "find_run", "log_model", "register_model"]
+__all__ = [
+    "OnFile",
+    "Record",
+    "download_model",
+    "download_version",
+    "find_logged",
+    "find_run",
+    "log_model",
+    "register_model",
+]
 
 #: The name under which a run holds its model, as in ``runs:/ID/model``.
 NAME = "model"
 #: What a server says that has no logged models, which came with MLflow 3.
 _NO_SUCH_API = ("ENDPOINT_NOT_FOUND", "NOT_IMPLEMENTED")
-_VERSIONS = "mlflow.modelVersions"
+_VERSIONS, _UUID = "mlflow.modelVersions", "mlhl.model_uuid"
+_VERSION_URI = re.compile(r"models:/(?P<name>[^/]+)(?:@(?P<alias>[\w-]+)|/(?P<version>\d+))")
 #: A server answers an upload only once it has stored the file, perhaps over a slow link of its
 #: own. So a request may take as much longer as the file would at this rate.
 _SLOWEST_BYTES_PER_SECOND = 20_000
@@ -67,7 +79,7 @@ def _logged(run: Any, models: list[Any], path: Path, record: Record, on_file: On
     """Return the run's latest logged model, after making sure that it is the one in ``path``."""
     mlflow, store, run_id = mlflow_module(), client(), run.info.run_id
     described = mlflow.models.Model.load(str(path))
-    identity = {"mlhl.model_uuid": described.model_uuid}
+    identity = {_UUID: described.model_uuid}
     if models and identity.items() <= models[0].tags.items():
         logged = models[0]
     else:
@@ -134,8 +146,50 @@ def download_model(run: Any, scratch: Path) -> Path | None:
         uris = [f"{files}/{NAME}"] if _files_at(files).list_artifacts(NAME) else []
     if not uris:
         return None
+    return _download(uris[0], scratch)
+
+
+def download_version(uri: str, scratch: Path) -> tuple[str, Path, Record]:
+    """Return the numbered URI of a registered version, a copy under ``scratch``, and its scores."""
+    if not (parts := _VERSION_URI.fullmatch(uri)):
+        raise InputError(
+            f"Write a registered model as models:/NAME@ALIAS or models:/NAME/1; got {uri}."
+        )
+    store, name, found = client(), parts["name"], None
+    with unless("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+        if parts["alias"]:
+            found = store.get_model_version_by_alias(name, parts["alias"])
+        else:
+            found = store.get_model_version(name, parts["version"])
+    if found is None:
+        raise InputError(
+            f"The registry has no {uri}. Work in the folder that holds mlflow.db, or set "
+            "MLFLOW_TRACKING_URI."
+        )
+    scores = {}
+    for key, text in found.tags.items():
+        with suppress(ValueError):  # Anyone may add tags.
+            scores[key] = float(text)
+    path = _download(store.get_model_version_download_uri(name, found.version), scratch)
+    return f"models:/{name}/{found.version}", path, Record(metrics=scores)
+
+
+def _download(uri: str, scratch: Path) -> Path:
     download = mlflow_module().artifacts.download_artifacts
-    return Path(download(uris[0], dst_path=scratch, tracking_uri=tracking_uri()))
+    return Path(download(uri, dst_path=scratch, tracking_uri=tracking_uri()))
+
+
+def find_logged(path: Path) -> Any:
+    """Return the logged model of which the folder ``path`` is a copy, or None."""
+    if not (path / "MLmodel").is_file():
+        return None
+    store, identity = client(), str(mlflow_module().models.Model.load(str(path)).model_uuid)
+    experiments = [each.experiment_id for each in store.search_experiments()]
+    if experiments and identity.isalnum():
+        with unless(*_NO_SUCH_API):
+            found = store.search_logged_models(experiments, f"tags.`{_UUID}` = '{identity}'")
+            return next(iter(found), None)
+    return None
 
 
 def find_run(run_id: str) -> Any:

@@ -12,7 +12,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 LAYERS = {
     **dict.fromkeys(("cli", "estimator", "compare", "paper"), 5),
-    **dict.fromkeys(("run", "export"), 4),
+    **dict.fromkeys(("run", "export", "service"), 4),
     **dict.fromkeys(("loop", "finish"), 3),
     **dict.fromkeys(("evaluate", "tracking", "report"), 2),
     **dict.fromkeys(("settings", "space", "record", "execute"), 1),
@@ -26,9 +26,9 @@ ONLY_IN = {
     "search.loop": (
         "search.loop",
         "search.run",
-        *(f"search.{n}" for n in ("cli", "compare", "estimator")),
+        *(f"search.{n}" for n in ("cli", "compare", "estimator", "service")),
     ),
-    "search.finish": ("search.finish", "search.run", "search.export"),
+    "search.finish": ("search.finish", "search.run", "search.export", "search.service"),
     # These two hold the test rows.
     "search.evaluate.rows": ("search.evaluate.setup", "search.finish"),
     "search.evaluate.setup": (
@@ -37,6 +37,7 @@ ONLY_IN = {
         "search.run",
         "search.export",
         "search.estimator",
+        "search.service",
     ),
 }
 
