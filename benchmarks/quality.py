@@ -62,7 +62,8 @@ def theirs(args, name, peer, train, test):
     rows, answers = args.out / f"{name}-rows", args.out / f"{name}-{peer}.npz"
     if not answers.exists():
         rows.mkdir(exist_ok=True)
-        np.save(rows / "Y.npy", train.Y)
+        # scikit-learn 1.9 shuffles more than 128 labels of int8.
+        np.save(rows / "Y.npy", train.Y.astype(np.result_type(train.Y, np.int16)))
         for part, X in (("train", train.X), ("test", test.X)):
             if sparse.issparse(X):
                 sparse.save_npz(rows / f"{part}.npz", X)

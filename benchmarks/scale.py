@@ -1,29 +1,35 @@
-"""Search large sparse sets, and report the time, the memory and the gain over a plain baseline.
+"""Search large generated sets, and report the time, the memory and the score beside a peer's.
 
-Usage: python benchmarks/scale.py [NAME=SECONDS ...] [--keep FOLDER]
+Usage: python benchmarks/scale.py --out DIR [KIND:ROWS:SECONDS ...]
 
-Needs MLHL_DATA. The baseline is scikit-learn's logistic regression for each label, at its defaults.
+KIND is table or tags. The peer is a small scikit-learn network on 50,000 rows of a table, and
+Omikuji on tags, which needs `pip install omikuji`. Both are scored on further generated rows.
 """
 
 import argparse
-import os
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
 import psutil
-from common import MLHL, kept_folder, print_table
-from sklearn.linear_model import LogisticRegression
+from common import MLHL, print_table
+from large_sets import mixed_table, tagged_texts
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import dump_svmlight_file
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import roc_auc_score
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MultiLabelBinarizer, OneHotEncoder
 
-from mlhl import BinaryRelevance
-from mlhl.metrics import score
-from search.evaluate.rows import Problem
+from mlhl import load_model
 from search.record.folder import read_json
-from search.settings.config import SearchConfig
 
-BUDGETS = ("bibtex=600", "tmc2007-500=600", "Imdb.arff.bz2=1200")
+WORK = ("table:500000:120", "table:1000000:300", "tags:200000:600")
+TEST_ROWS, PEER_ROWS = 10_000, 50_000
 
 
 def memory(process):
@@ -36,35 +42,83 @@ def memory(process):
     return total
 
 
-def measure(budget, kept):
-    name, seconds = budget.split("=")
-    source = str(Path(os.environ["MLHL_DATA"], "formats", name)) if "." in name else name
-    command = [MLHL, "search", source, "--time", seconds, "--out", name]
+def search(train, out, *options):
+    """Run the command, and return its model and the table's cells for what it took."""
+    train.to_csv(file := out.with_suffix(".csv"), index=False)
+    command = [MLHL, "search", file, "--out", out, *options]
     start, peak = time.perf_counter(), 0
-    search = psutil.Popen(command, cwd=kept, stdout=subprocess.DEVNULL)
-    while search.poll() is None:
-        peak = max(peak, memory(search))
-        time.sleep(1)
+    process = psutil.Popen(command, cwd=out.parent, stdout=sys.stderr)
+    while process.poll() is None:
+        peak = max(peak, memory(process))
+        with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
+            process.wait(2)
+    took, trials = time.perf_counter() - start, read_json(out / "result.json")["trials"]
+    return load_model(out), [f"{took:.0f} s", f"{peak / 2**30:.1f} GiB", str(trials["complete"])]
+
+
+def table(n_rows, out, seconds):
+    rows, best = mixed_table(n_rows + TEST_ROWS)
+    X, Y = rows.filter(regex="^[xc]"), rows.filter(like="y").to_numpy()
+    options = "--labels", "y*", "--metric", "roc_auc_macro", "--time", seconds
+    model, costs = search(rows[:n_rows], out, *options)
+    start = time.perf_counter()
+    flags = make_column_transformer(
+        (OneHotEncoder(), list(X.filter(like="c"))), remainder="passthrough"
+    )
+    peer = make_pipeline(flags, MLPClassifier(64, max_iter=15, random_state=0))
+    peer.fit(X[:PEER_ROWS], Y[:PEER_ROWS])
+    answers = model.predict_proba(X[n_rows:]), best[n_rows:], peer.predict_proba(X[n_rows:])
     took = time.perf_counter() - start
-    result, trials = read_json(kept / name / "result.json"), pd.read_csv(kept / name / "trials.csv")
-    graphs = ((trials.state == "complete") & (trials.param_graph != "none")).sum()
-    problem = Problem.load(SearchConfig(data=source))
-    predicted = BinaryRelevance(LogisticRegression()).fit(*problem.train).predict(problem.test.X)
-    baseline = score("f1_weighted", problem.test.Y, predicted, predicted)
-    costs = f"{seconds} s", f"{took:.0f} s", f"{peak / 2**30:.1f} GiB"
-    counts = map(str, (len(trials), graphs, result["trials"]["failed"]))
-    return name, *costs, *counts, f"{result['test']['f1_weighted']:.3f}", f"{baseline:.3f}"
+    ours, most, theirs = (f"{roc_auc_score(Y[n_rows:], proba):.4f}" for proba in answers)
+    return *costs, ours, most, f"{theirs} ({took:.0f} s)"
+
+
+def tags(n_rows, out, seconds):
+    import omikuji
+
+    rows = tagged_texts(n_rows + TEST_ROWS)
+    options = "--labels", "tags", "--metric", "precision_at_1", "--time", seconds
+    model, costs = search(rows[:n_rows], out, *options)
+    start, truth = time.perf_counter(), rows.tags.str.split("|")
+    words, names = TfidfVectorizer(sublinear_tf=True), MultiLabelBinarizer(sparse_output=True)
+    X, Y = words.fit_transform(rows.text[:n_rows]), names.fit_transform(truth[:n_rows])
+    with out.with_suffix(".svm").open("wb") as file:
+        file.write(f"{n_rows} {X.shape[1]} {Y.shape[1]}\n".encode())
+        dump_svmlight_file(X, Y, file, multilabel=True)
+    peer = omikuji.Model.train_on_data(file.name, n_threads=2)
+    queries = (zip(x.indices, x.data, strict=True) for x in words.transform(rows.text[n_rows:]))
+    firsts = [names.classes_[peer.predict(list(query), top_k=1)[0][0]] for query in queries]
+    took = time.perf_counter() - start
+    answers = model.predict_proba(rows[["text"]][n_rows:]).idxmax(axis=1), firsts
+    ours, theirs = (np.mean([*map(list.__contains__, truth[n_rows:], each)]) for each in answers)
+    return *costs, f"{ours:.4f}", "", f"{theirs:.4f} ({took:.0f} s)"
+
+
+def measure(work, out):
+    kind, n_rows, seconds = work.split(":")
+    run = {"table": table, "tags": tags}[kind]
+    cells = run(int(n_rows), out / work.replace(":", "-"), seconds)
+    return kind, f"{int(n_rows):,}", f"{seconds} s", *cells
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("budgets", nargs="*", default=BUDGETS)
-    parser.add_argument("--keep", type=Path, help="leave the searches' results here")
+    parser.add_argument("work", nargs="*", default=WORK)
+    parser.add_argument("--out", type=lambda text: Path(text).resolve(), required=True)
     args = parser.parse_args()
-    header = ["Data", "Budget", "Took", "Memory", "Trials", "With a graph", "Failed"]
-    header += ["Weighted F1", "Baseline"]
-    with kept_folder(args.keep) as kept:
-        print_table(header, (measure(budget, kept) for budget in args.budgets))
+    args.out.mkdir(parents=True, exist_ok=True)
+    header = [
+        "Data",
+        "Rows",
+        "Budget",
+        "Took",
+        "Memory",
+        "Trials",
+        "Score",
+        "Best possible",
+        "Peer",
+    ]
+    print_table(header, (measure(work, args.out) for work in args.work))
 
 
 if __name__ == "__main__":

@@ -2,19 +2,32 @@
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
-from mlhl.base import label_probabilities
+from mlhl.base import MultiLabelClassifier, label_probabilities
 from mlhl.data import assign_folds, take_rows
 from mlhl.typing import Array, Estimator, Table
 
-__all__ = ["fit_copy", "out_of_fold", "with_constants"]
+__all__ = ["fit_copy", "labels_for", "out_of_fold", "with_constants"]
 
 
 def fit_copy(estimator: Estimator, X: Table, Y: Array) -> Estimator:
     """Fit a clone and return it, which not every scikit-multilearn ``fit`` does."""
     fitted = clone(estimator)
-    fitted.fit(X, Y)
+    fitted.fit(X, labels_for(estimator, Y))
     return fitted
+
+
+def labels_for(estimator: Estimator, Y: Array) -> Array:
+    """Return labels in a type that is safe for another library's estimator.
+
+    scikit-learn 1.9's ``LabelBinarizer`` numbers the columns in their own type, and so silently
+    shuffles more than 128 columns of int8. Its networks and one-against-rest models use it.
+    """
+    while isinstance(estimator, Pipeline):
+        estimator = estimator[-1]
+    is_safe = isinstance(estimator, MultiLabelClassifier) or Y.dtype != np.int8
+    return Y if is_safe else Y.astype(np.int32)
 
 
 def with_constants(values: Array, shares: Array) -> Array:

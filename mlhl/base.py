@@ -15,10 +15,14 @@ __all__ = [
     "MultiLabelClassifier",
     "check_labels",
     "known_cells",
+    "label_counts",
     "label_probabilities",
     "label_sets",
     "label_shares",
+    "positives",
 ]
+
+_CELLS_AT_ONCE = 2_000_000
 
 
 def check_labels(Y: Table, *, unknown: bool = False) -> Array:
@@ -35,6 +39,8 @@ def check_labels(Y: Table, *, unknown: bool = False) -> Array:
             f"Y must be a label matrix of shape (n_samples, n_labels); got shape {Y.shape}. "
             "For a single label, pass Y.reshape(-1, 1)."
         )
+    if Y.dtype.kind in "biu" and Y.min() >= 0 and Y.max() <= 1:
+        return np.ascontiguousarray(Y, dtype=np.int8)
     other, known = (Y != 0) & (Y != 1), known_cells(Y)
     if known is not None:
         if not (unknown and known.any()):
@@ -60,7 +66,25 @@ def known_cells(Y: Array) -> Array | None:
 def label_shares(Y: Array) -> Array:
     """Return each label's share of the rows where it is known, or 0 if there is none."""
     known = known_cells(Y)
-    return np.asarray((Y == 1).sum(axis=0) / (len(Y) if known is None else known.sum(0).clip(1)))
+    return np.asarray(label_counts(Y) / (len(Y) if known is None else known.sum(0).clip(1)))
+
+
+def label_counts(Y: Array) -> Array:
+    """Return how many rows have each label."""
+    return np.asarray(sum((part == 1).sum(axis=0, dtype=np.int32) for part in _parts(Y)), np.int64)
+
+
+def positives(Y: Array) -> sparse.csr_matrix:
+    """Return where a label matrix is 1, with no dense copy of it."""
+    parts = []
+    for part in _parts(Y):
+        cells = np.divmod(np.flatnonzero(part == 1), Y.shape[1])
+        parts.append(sparse.csr_matrix((np.ones(len(cells[0]), bool), cells), part.shape))
+    return sparse.vstack(parts, format="csr")
+
+
+def _parts(Y: Array) -> list[Array]:
+    return np.array_split(Y, 1 + Y.size // _CELLS_AT_ONCE)
 
 
 def label_sets(Y: Array) -> tuple[Array, Array]:

@@ -83,7 +83,7 @@ class Shape:
         )
         is_sparse = sparse.issparse(encoded)
         width = encoded.nnz / len(sample) if is_sparse else encoded.shape[1]
-        sets = len(label_sets(Y == 1)[0])
+        sets = len(label_sets(Y == 1 if Y.dtype.kind == "f" else Y)[0])
         final = final_rows, sets * final_rows // len(Y)
         sizes = rows, encoded.shape[1] + unsampled, width, Y.shape[1], sets, is_sparse, *final
         lengths = (texts.lengths() for texts in parts.texts.values())

@@ -99,6 +99,14 @@ class ModelSpec:
         magnitude is enough. A model without one is always tried once.
     refuses : callable, default=None
         ``refuses(shape, parameters)`` tells whether the final fit would be too large.
+    memory : callable, default=None
+        ``memory(shape, parameters)`` estimates the bytes that a fit needs besides its rows.
+    threaded : bool, default=False
+        Whether a fit gains from the threads of ``joblib.parallel_config``.
+    gpus : int, default=0
+        The GPUs that a fit asks for, where the cluster has any.
+    gains_from_seeds : bool, default=False
+        Whether the mean of fits with several seeds is better than one, and so worth spare time.
     takes_sparse : bool, default=True
         False if it makes sparse rows dense, which is done up to 50 million cells.
     takes_unknown : bool, default=False
@@ -134,6 +142,10 @@ class ModelSpec:
     takes_tree_rows: bool = False
     cost: Callable[[Shape, Params], float] | None = None
     refuses: Callable[[Shape, Params], bool] | None = None
+    memory: Callable[[Shape, Params], float] | None = None
+    threaded: bool = False
+    gpus: int = 0
+    gains_from_seeds: bool = False
     takes_sparse: bool = True
     takes_unknown: bool = False
     default_for: tuple[str, ...] = ("multilabel", "single")
@@ -171,9 +183,15 @@ class ModelSpec:
 
     def seconds(self, shape: Shape, params: Params) -> float | None:
         """Estimate the time of one fit, if the model has a ``cost``."""
-        shape = shape.encoded_as(params.get("text_features"))
+        shape = _as_fitted(shape, params)
         known = replace(shape, rows=math.ceil(shape.rows * shape.known_share))
         return self.cost and 0.005 + self.cost(known, self.defaults | params)
+
+    def bytes_needed(self, shape: Shape, params: Params) -> int:
+        """Estimate the memory of one fit, with a few copies of its rows."""
+        shape = _as_fitted(shape, params)
+        own = self.memory(shape, self.defaults | params) if self.memory else 0
+        return int(own + shape.rows * (32 * shape.width + shape.labels))
 
     def is_too_large(self, shape: Shape, params: Params) -> bool:
         """Tell whether the final fit would be refused, even if the smaller folds were not."""
@@ -181,3 +199,8 @@ class ModelSpec:
         if shape.sparse and not self.takes_sparse and shape.final_rows * shape.features > MAX_CELLS:
             return True
         return self.refuses is not None and self.refuses(shape, self.defaults | params)
+
+
+def _as_fitted(shape: Shape, params: Params) -> Shape:
+    shape = replace(shape, rows=params.get(TRAIN_ROWS, shape.rows))
+    return shape.encoded_as(params.get("text_features"))

@@ -204,6 +204,7 @@ def _finish(
         limit=_FINAL_FIT_TRIALS * budget.trial_limit(bench.executor.backend.slots()),
         clock=lambda: budget.elapsed,
         importance=study.importance(history.trials) if files else None,
+        timing=reserve if budget.timed else None,
     ).run(reserve.affordable_pool())
     history.add(
         "finished",

@@ -4,10 +4,11 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from sklearn.utils import check_random_state
 
-from mlhl.base import check_labels, label_sets
+from mlhl.base import check_labels, label_sets, positives
 from mlhl.data._rows import group_codes
 from mlhl.errors import InputError
 from mlhl.typing import Array, Table
@@ -17,6 +18,8 @@ Seed = int | np.random.RandomState | None
 #: The stratifier's time grows with the square of the rows it is given.
 _CHUNK_ROWS = 5000
 _SPARE_ROUNDS = 10
+#: With more label cells than this it would take longer than a fit.
+_MOST_CELLS = 1_000_000
 
 
 def assign_folds(
@@ -24,7 +27,8 @@ def assign_folds(
 ) -> Array:
     """Give each row a fold, so that every label is spread as evenly as possible.
 
-    This is the iterative stratification of Sechidis, Tsoumakas and Vlahavas (2011).
+    This is the iterative stratification of Sechidis, Tsoumakas and Vlahavas (2011). Beyond a
+    million label cells, rows are dealt out in the order of their two rarest labels.
 
     Parameters
     ----------
@@ -47,7 +51,7 @@ def assign_folds(
     >>> sorted(folds[:2].tolist()), sorted(folds[2:].tolist())
     ([0, 1], [0, 1])
     """
-    Y = check_labels(Y, unknown=True) == 1
+    Y = check_labels(Y, unknown=True)
     unit = np.arange(len(Y)) if groups is None else group_codes(groups, len(Y))
     sizes = np.bincount(unit)
     if n_folds < 2:
@@ -60,15 +64,17 @@ def assign_folds(
         )
     # A group has the labels of all its rows, and one more for its size, to even out the folds.
     size_class = np.log2(sizes).astype(int)
-    marks = np.zeros((len(sizes), Y.shape[1] + size_class.max() + 1), dtype=bool)
-    rows, labels = Y.nonzero()
-    marks[unit[rows], labels] = True
-    marks[np.arange(len(sizes)), Y.shape[1] + size_class] = True
+    rows, labels = positives(Y).nonzero()
+    cells = np.r_[unit[rows], np.arange(len(sizes))], np.r_[labels, Y.shape[1] + size_class]
+    marks = sparse.csr_array((np.ones(len(cells[0]), bool), cells))
 
     rng = check_random_state(random_state)
     order = rng.permutation(len(sizes))
     folds = np.empty(len(sizes), dtype=np.int64)
-    folds[order] = _spread(marks[order], n_folds, rng)
+    if len(sizes) * Y.shape[1] > _MOST_CELLS:
+        folds[order] = _deal(marks[order], n_folds)
+    else:
+        folds[order] = _spread(marks[order].toarray(), n_folds, rng)
     _even_out(folds, marks, sizes, n_folds)
     return folds[unit]
 
@@ -106,6 +112,14 @@ def periods(order: Array, shares: Array) -> Array:
     return np.asarray(np.searchsorted(np.unique(ends), codes))
 
 
+def _deal(marks: Table, n_folds: int) -> Array:
+    """Return folds for shuffled rows, none of which is without a mark."""
+    marks = marks[:, np.argsort(marks.sum(axis=0), kind="stable")].sorted_indices()
+    first, last = marks.indptr[:-1], marks.indptr[1:] - 1
+    order = np.lexsort(marks.indices[[np.minimum(first + 1, last), first]])
+    return np.argsort(order) % n_folds
+
+
 def _spread(marks: Array, n_folds: int, rng: np.random.RandomState) -> Array:
     """Return folds for shuffled rows."""
     # Whole rounds of rows with the same labels can be dealt out, which is exact and quick. Some
@@ -129,11 +143,11 @@ def _spread(marks: Array, n_folds: int, rng: np.random.RandomState) -> Array:
     return folds
 
 
-def _label_counts(marks: Array, folds: Array, n_folds: int) -> Array:
+def _label_counts(marks: Table, folds: Array, n_folds: int) -> Array:
     return np.array([marks[folds == fold].sum(axis=0) for fold in range(n_folds)])
 
 
-def _even_out(folds: Array, marks: Array, sizes: Array, n_folds: int) -> None:
+def _even_out(folds: Array, marks: Table, sizes: Array, n_folds: int) -> None:
     """Move groups, in place, into the smallest fold until it has three quarters of its share."""
     while (rows := np.bincount(folds, sizes, n_folds)).min() < 0.75 * rows.mean():
         small = rows.argmin()
@@ -143,7 +157,7 @@ def _even_out(folds: Array, marks: Array, sizes: Array, n_folds: int) -> None:
         # The cheapest move is the one that least unsettles the labels, rare ones above all.
         counts = _label_counts(marks, folds, n_folds)
         harm = (counts[small] - counts + 1) / np.maximum(counts.sum(axis=0), 1)
-        cost = (marks[movable] * harm[folds[movable]]).sum(axis=1)
+        cost = (marks[movable] @ harm.T)[np.arange(len(movable)), folds[movable]]
         folds[movable[(cost / sizes[movable]).argmin()]] = small
 
 

@@ -7,6 +7,7 @@ LIMITS = {
     "columns": 1_000_000,
     "labels": 10_000,
     "cells": 200_000_000,
+    "label cells": 2_000_000_000,
     "bytes when decompressed": 2**30,
     "characters in a line": 2**25,
 }

@@ -112,12 +112,14 @@ def count_distinct(X: Table) -> int:
 def fingerprint(X: Table, Y: Table) -> str:
     """Return a SHA-256 hash of the cells that does not depend on the process or on dtypes."""
     matrix, words = canonical(X)
-    labels = np.ascontiguousarray(np.nan_to_num(dense(Y), nan=-1), dtype=np.int8)
+    labels = dense(Y)
+    labels = np.nan_to_num(labels, nan=-1) if labels.dtype.kind == "f" else labels
+    labels = np.ascontiguousarray(labels, dtype=np.int8)
     digest = hashlib.sha256(json.dumps([matrix.shape, labels.shape, words]).encode())
     if sparse.issparse(matrix):
         digest.update(matrix.indptr.astype("<i8").tobytes())
         digest.update(matrix.indices.astype("<i8").tobytes())
         matrix = matrix.data.astype("<f8")
     digest.update(matrix.tobytes())
-    digest.update(labels.tobytes())
+    digest.update(labels.ravel().data)
     return digest.hexdigest()

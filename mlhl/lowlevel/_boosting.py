@@ -6,6 +6,7 @@ from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from joblib import effective_n_jobs
 from scipy import sparse
 from scipy.special import rel_entr
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -158,7 +159,8 @@ class BoostedTrees(MultiLabelClassifier):
             "max_bin": int(np.clip(n_rows // 20, 63, 255)),
             "seed": np.random.default_rng(self.random_state).integers(2**31).item(),
             "force_row_wise": True,  # Left to itself it times both ways, so results could vary.
-            "num_threads": 1,
+            "num_threads": effective_n_jobs(None),
+            "deterministic": True,
             "verbosity": -1,
         }
 

@@ -81,7 +81,7 @@ def _freedom(X: Table, positive: Array, shares: Array, focus: float) -> Array:
     return freedom
 
 
-@compiled(fastmath=True)
+@compiled(fastmath=True, nogil=True)
 def _squared_lengths(data: Array, columns: Array, starts: Array, freedom: Array) -> Array:
     lengths = np.zeros((len(starts) - 1, freedom.shape[1]), np.float32)
     for row in range(len(lengths)):
@@ -92,7 +92,7 @@ def _squared_lengths(data: Array, columns: Array, starts: Array, freedom: Array)
     return lengths
 
 
-@compiled(fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy", nogil=True)
 def _one_pass(
     data: Array,
     columns: Array,

@@ -3,12 +3,12 @@
 from typing import Self
 
 import numpy as np
-from scipy import sparse
+from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.preprocessing import normalize
 
 from mlhl._out_of_fold import with_constants
-from mlhl.base import MultiLabelClassifier, label_shares
+from mlhl.base import MultiLabelClassifier, label_shares, positives
 from mlhl.lowlevel._dual import BLOCK
 from mlhl.lowlevel._inputs import common_columns, sparse_rows
 from mlhl.lowlevel._linear import LinearClassifier
@@ -59,16 +59,17 @@ class LabelTree(MultiLabelClassifier):
         if len(labels := np.flatnonzero(self.shares_)) <= BLOCK:
             self.root_ = clone(node).fit(X, Y)
             return self
-        centres = normalize(sparse.csr_matrix(Y.T, dtype=np.float32) @ X)
+        on = positives(Y).tocsc()
+        centres = normalize(on.T.astype(np.float32) @ X)
         self.groups_, rng = [labels], np.random.default_rng(self.random_state)
         while len(self.groups_) < BLOCK and max(map(len, self.groups_)) > BLOCK:
             self.groups_ = [x[half] for x in self.groups_ for half in _halves(centres[x], rng)]
-        members = np.column_stack([Y[:, group].any(axis=1) for group in self.groups_])
+        members = np.column_stack([on[:, group].getnnz(axis=1) > 0 for group in self.groups_])
         self.root_ = clone(node).fit(X, members)
-        self.branches_ = [
-            clone(self).fit(X[rows], Y[np.ix_(rows, group)])
+        self.branches_ = Parallel(require="sharedmem")(
+            delayed(clone(self).fit)(X[rows], on[:, group].tocsr()[rows])
             for group, rows in zip(self.groups_, members.T, strict=True)
-        ]
+        )
         return self
 
     def predict_proba(self, X: Table) -> Array:

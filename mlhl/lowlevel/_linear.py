@@ -3,6 +3,7 @@
 from typing import Self
 
 import numpy as np
+from joblib import Parallel, delayed
 from scipy import sparse
 from scipy.special import expit
 from sklearn.utils import gen_batches
@@ -99,13 +100,12 @@ class LinearClassifier(MultiLabelClassifier):
         Y, rng = self._learn_labels(X, y), np.random.default_rng(self.random_state)
         self.shares_ = label_shares(Y)
         self.C_, self.sigmoid_ = self._probe(X, Y, rng)
-        blocks, intercepts = [], []
-        for labels in gen_batches(Y.shape[1], BLOCK):
-            problem = self._problem(X, Y[:, labels])
-            problem.solve(self.C_, self.tol, self.max_passes, rng)
-            sizes = np.abs(problem.coef)
-            blocks.append(sparse.csr_matrix(problem.coef * (sizes >= self.prune * sizes.max(0))))
-            intercepts.append(problem.intercept)
+        batches = list(gen_batches(Y.shape[1], BLOCK))
+        solved = Parallel(require="sharedmem")(
+            delayed(self._solve)(X, Y[:, labels], own)
+            for labels, own in zip(batches, rng.spawn(len(batches)), strict=True)
+        )
+        blocks, intercepts = zip(*solved, strict=True)
         self.coef_ = sparse.hstack(blocks, format="csr")
         self.intercept_ = np.concatenate(intercepts)
         return self
@@ -117,6 +117,13 @@ class LinearClassifier(MultiLabelClassifier):
         inputs = self._sigmoid_inputs(np.vstack(margins) + self.intercept_, self.shares_)
         odds = sum(weight * x for weight, x in zip(self.sigmoid_, inputs, strict=True))
         return with_constants(expit(odds), self.shares_)
+
+    def _solve(self, X: Table, Y: Array, rng: np.random.Generator) -> tuple[Table, Array]:
+        problem = self._problem(X, Y)
+        problem.solve(self.C_, self.tol, self.max_passes, rng)
+        sizes = np.abs(problem.coef)
+        coef = problem.coef * (sizes >= self.prune * sizes.max(axis=0))
+        return sparse.csr_matrix(coef), problem.intercept
 
     def _problem(self, X: Table, Y: Array) -> DualProblem:
         hinge = self.loss == "squared_hinge"

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mlhl.params import weights
+from mlhl.params import TRAIN_ROWS, weights
 from mlhl.recipes import Recipes
 from mlhl.stages import _steps
-from mlhl.stages._stage import Stage
+from mlhl.stages._stage import Needs, Stage
 from mlhl.typing import Estimator
 
 
@@ -33,7 +33,10 @@ class Paths:
     def low_level(self, params: Mapping[str, Any]) -> list[Stage]:
         """Return the stages that give each fold's probabilities ``C``."""
         *steps, model = self._recipes.low_level(params)
-        return [Stage(_steps.predict, split, estimator=model) for split in self._through(steps)]
+        data = self._data
+        if size := params.get(TRAIN_ROWS):
+            data = Stage(_steps.sample, data, size=size, seed=self._recipes.seed)
+        return [Stage(_steps.predict, x, estimator=model) for x in self._through(data, steps)]
 
     def high_level(self, params: Mapping[str, Any]) -> list[Stage]:
         """Return the stages that give each fold's `mlhl.graphs.Evidence`."""
@@ -49,21 +52,22 @@ class Paths:
                 measures=sorted(weights(params)),
                 **rule,
             )
-            for split in self._through(steps)
+            for split in self._through(self._data, steps)
         ]
 
-    def final_fit(self, rows: Stage, pipeline: Estimator) -> Stage:
+    def final_fit(self, rows: Stage, pipeline: Estimator, needs: Needs | None = None) -> Stage:
         """Return the stage that fits one level's pipeline on a `Split`."""
-        return Stage(_steps.fit, self._counted(rows, pipeline[0]), estimator=pipeline)
+        rows, needs = self._counted(rows, pipeline[0]), needs or Needs()
+        return Stage(_steps.fit, rows, estimator=pipeline, threads=needs.cpus).needing(needs)
 
     def _counted(self, rows: Stage, encoder: Estimator) -> Stage:
         if not (self._recipes.schema and self._recipes.schema.names_of("text")):
             return rows
         return Stage(_steps.count, rows, features=encoder.text_features)
 
-    def _through(self, steps: Sequence[Estimator]) -> list[Stage]:
+    def _through(self, data: Stage, steps: Sequence[Estimator]) -> list[Stage]:
         encoder, *later = steps
-        data = self._counted(self._data, encoder)
+        data = self._counted(data, encoder)
         splits = [Stage(_steps.encode, data, fold=i, encoder=encoder) for i in range(self._n_folds)]
         for step in later:
             splits = [Stage(_steps.transform, split, step=step) for split in splits]

@@ -58,11 +58,10 @@ class Receipt(NamedTuple):
 
 
 def run(function: Callable[..., Any], params: dict[str, Any], *inputs: Any) -> tuple[Receipt, Any]:
-    """Run a stage's function on the results of its inputs."""
+    """Run a stage's function on the results of its inputs, which it must not change."""
     start = time.perf_counter()
     with warnings.catch_warnings(action="ignore"):
-        # Shared results are read-only, which some estimators and all cached kernels dislike.
-        value = function(*copy.deepcopy(inputs), **copy.deepcopy(params))
+        value = function(*inputs, **copy.deepcopy(params))
     return Receipt(time.perf_counter() - start, _size(value), socket.gethostname()), value
 
 

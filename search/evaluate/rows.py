@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from mlhl.base import check_labels
+from mlhl.base import check_labels, label_shares
 from mlhl.data import (
     Dataset,
     Schema,
@@ -38,6 +38,8 @@ TRAIN_ONLY, HELD_OUT, UNDATED = -1, -2, -3
 _UNSEEN_SHARE = 0.25
 #: Scores are steady enough on this many rows, if those have this many label cells.
 _ENOUGH_ROWS, _ENOUGH_CELLS = 2000, 400_000
+#: A larger fold or hold-out only costs time, unless it takes more rows to see the rare labels.
+_PLENTY_OF_ROWS, _PLENTY_OF_POSITIVES, _MOST_CELLS = 20_000, 100, 4_000_000
 
 Rows = tuple[Table, Array]
 
@@ -109,10 +111,16 @@ class Problem:
         test_file = None if test is None else _read_like(data, test, config)
         published = test is not None and test == config.data and is_named(test)
         groups, holdout = row_groups(data.X, data.groups), 0 if test_file else config.holdout
+        plenty = _plenty(data.Y)
+        if "holdout" not in config.model_fields_set:
+            holdout = min(holdout, plenty / len(data.Y))
         if config.validation is None:
-            assignment = _cut(data, groups, holdout, config.folds, config.seed)
+            n_folds, n_train = config.folds, len(data.Y) * (1 - holdout)
             if "folds" not in config.model_fields_set:
-                assignment = _enough_folds(assignment, data.Y.shape[1])
+                n_folds = max(n_folds, int(n_train / plenty))
+            assignment = _cut(data, groups, holdout, n_folds, config.seed)
+            if "folds" not in config.model_fields_set:
+                assignment = _enough_folds(assignment, data.Y.shape[1], plenty)
             return cls(
                 data, assignment, groups, test_file, published, by_time=data.order is not None
             )
@@ -309,10 +317,19 @@ def _cut(data: Dataset, groups: Array, holdout: float, n_folds: int | None, seed
     return assignment
 
 
-def _enough_folds(assignment: Array, n_labels: int) -> Array:
+def _plenty(Y: Array) -> float:
+    """Return the most rows that are worth scoring."""
+    shares = label_shares(Y)
+    rare = np.quantile(shares[shares > 0], 0.25) if shares.any() else 1
+    wanted = max(_PLENTY_OF_ROWS, _PLENTY_OF_POSITIVES / rare)
+    return float(min(wanted, max(_ENOUGH_ROWS, _MOST_CELLS / Y.shape[1])))
+
+
+def _enough_folds(assignment: Array, n_labels: int, plenty: float) -> Array:
     """Leave the first folds unscored if the others are enough, so that more fits can be tried."""
     later = np.bincount(assignment[assignment >= 0])[::-1].cumsum()
-    spare = max(int((later >= max(_ENOUGH_ROWS, _ENOUGH_CELLS / n_labels)).sum()) - 1, 0)
+    enough = min(max(_ENOUGH_ROWS, _ENOUGH_CELLS / n_labels), 0.9 * plenty)
+    spare = max(int((later >= enough).sum()) - 1, 0)
     return np.where(assignment >= 0, np.maximum(assignment - spare, TRAIN_ONLY), assignment)
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from mlhl.data import Parts, Splits
 from mlhl.errors import InputError
-from mlhl.params import GRAPH_PARAMS, weights
+from mlhl.params import GRAPH_PARAMS, Params, weights
 from mlhl.recipes import Recipes
-from mlhl.stages import Needs, Paths, Stage, embed
+from mlhl.stages import Needs, Paths, Stage, embed, packed
 from mlhl.typing import Array, Table
 from search.evaluate.scoring import Scorer
 from search.execute.backend import StageError
@@ -71,7 +71,7 @@ class Workbench:
         self.task, self.folder, self.executor = task, folder, executor
         executor.backend.send_along(task.modules)
         self._embeddings: dict[str, Array] = {}
-        data = executor.constant(task.key, (self.read(task.X), task.Y, task.splits.pairs))
+        data = executor.constant(task.key, (self.read(task.X), packed(task.Y), task.splits.pairs))
         self.paths = Paths(data, len(task.splits), task.recipes, task.space.largest_k)
         self.scorer = Scorer(task.Y, task.splits, task.metric, task.recipes, task.space.cheap)
         self.stored_fit = functools.lru_cache(maxsize=POOL_SIZE + 2)(folder.load_fit)
@@ -93,6 +93,16 @@ class Workbench:
         except StageError as error:
             raise InputError(f"The texts could not be embedded: {error}") from error
         return np.array([self._embeddings[text] for text in texts])
+
+    def needs(self, params: Params, cpus: int = 1) -> Needs:
+        """Return what one fit asks of a worker, if it may have up to ``cpus``."""
+        spec = self.task.space.specs[params["low_level"]]
+        memory = spec.bytes_needed(self.task.space.shape, params)
+        return Needs(memory, cpus if spec.threaded else 1, spec.gpus)
+
+    def fit_stages(self, params: Params) -> list[Stage]:
+        """Return the stages of a setting's low-level fit, one for each fold."""
+        return [stage.needing(self.needs(params)) for stage in self.paths.low_level(params)]
 
     def graph_stages(self, params: Mapping[str, Any]) -> list[Stage]:
         """Return the stages of a setting's graphs: none if it has no graph."""

@@ -1,14 +1,18 @@
 """End a search with a model: the winner's or, if that fails, the next best."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import Any, Protocol
 
 from sklearn.pipeline import Pipeline
 
+from mlhl.blend import BlendClassifier
 from mlhl.data import take_rows
 from mlhl.errors import InputError, is_full_disk
 from mlhl.lowlevel import LOW_LEVELS
+from mlhl.typing import Estimator
 from search.evaluate.rows import Rows
 from search.evaluate.setup import Setup
 from search.evaluate.workbench import Workbench
@@ -33,6 +37,16 @@ _MOST_NOTES = 5
 Struck = Callable[[Trial], bool]
 
 
+class Timing(Protocol):
+    """Says what a time budget allows in the final fit of some members."""
+
+    def affordable_rows(self, members: Collection[Fit]) -> dict[Fit, int]:
+        """Return the rows for each member that has no time for all of them."""
+
+    def spare(self, members: Collection[Fit]) -> float:
+        """Return the seconds that further fits may take."""
+
+
 class _Unusable(Exception):
     """A candidate gave no model. ``struck`` tells the trials that would fare no better."""
 
@@ -55,6 +69,8 @@ class Conclusion:
         Gives the seconds that the search has taken.
     importance : dict or None
         Each parameter's, for the report. With None, only ``result.json`` is written.
+    timing : Timing, optional
+        Without it, each member is fitted on all rows, with one seed.
     """
 
     def __init__(
@@ -66,10 +82,11 @@ class Conclusion:
         limit: float,
         clock: Callable[[], float],
         importance: dict[str, float] | None,
+        timing: Timing | None = None,
     ) -> None:
         self._setup, self._bench, self._history = setup, bench, history
         self._limit, self._clock, self._importance = limit, clock, importance
-        self._files = importance is not None
+        self._files, self._timing = importance is not None, timing
         self._failures: list[_Unusable] = []
 
     def run(self, pool: list[Fit]) -> Pipeline:
@@ -117,9 +134,17 @@ class Conclusion:
         setup, bench, history = self._setup, self._bench, self._history
         problem = setup.problem
         trial = None if winner.ensemble() else winner.members[0]
+        most_rows, spare = self._allowance(winner)
         try:
-            load = load_writers if self._files else lambda: None
-            models = refit(bench, winner, row_sets, limit=self._limit, meanwhile=load)
+            models = refit(
+                bench,
+                winner,
+                row_sets,
+                limit=self._limit,
+                most_rows=most_rows,
+                spare=spare,
+                meanwhile=load_writers if self._files else lambda: None,
+            )
         except RefitError as error:
             raise self._unfitted(error, winner) from error
         with bench.folder.staging() as new:
@@ -129,10 +154,13 @@ class Conclusion:
                     write_model(setup.task, setup.problem.data, winner, models[-1], new / "model")
             with _blaming(trial, "used on the test rows"):
                 tested = problem.test and answer(models[0], bench.read(problem.test.X))
-            verdict = judge(setup, bench, history, winner, tested, self._answers_by_key(winner))
+            by_key = self._answers_by_key(winner, most_rows)
+            verdict = judge(setup, bench, history, winner, tested, by_key)
+            n_rows = len(row_sets[-1][1])
             verdict.result.update(
                 cautions=list(cautions(problem, verdict.result, verdict.scored.Y)),
-                fallbacks=self._fallbacks(len(row_sets[-1][1])),
+                fallbacks=[*self._fallbacks(n_rows), *_cut_short(winner, most_rows, n_rows)],
+                final_fits=_final_fits(winner, models[-1], most_rows, n_rows),
                 run_id=None,
                 seconds=self._clock(),
             )
@@ -151,12 +179,23 @@ class Conclusion:
                 )
         return models[-1]
 
-    def _answers_by_key(self, winner: Winner) -> Answers | None:
+    def _allowance(self, winner: Winner) -> tuple[dict[str, int], Callable[[], float] | None]:
+        """Return the most rows for some members' fits, and the time for further seeds."""
+        if (timing := self._timing) is None:
+            return {}, None
+        config, members = self._setup.config, [self._history.fits[t.fit] for t in winner.members]
+        most_rows = {fit.key: rows for fit, rows in timing.affordable_rows(members).items()}
+        repeats = config.ensemble and not (config.trials or self._setup.problem.by_key)
+        return most_rows, partial(timing.spare, members) if repeats else None
+
+    def _answers_by_key(self, winner: Winner, most_rows: dict[str, int]) -> Answers | None:
         """Fit the winner once more, without some values of a column such as ``patient_id``."""
         if (by_key := self._setup.problem.by_key) is None:
             return None
         try:
-            [model] = refit(self._bench, winner, [by_key[0]], limit=self._limit)
+            [model] = refit(
+                self._bench, winner, [by_key[0]], limit=self._limit, most_rows=most_rows
+            )
         except RefitError:  # The column is still named.
             return None
         return answer(model, self._bench.read(by_key[1].X))
@@ -174,9 +213,7 @@ class Conclusion:
 
     def _check_own_members(self, winner: Winner, model: Pipeline) -> None:
         """Saving alone does not show that a user's estimator will load."""
-        low = model["hybrid"].low_level_
-        members = zip(winner.members, low.estimators_ if winner.ensemble() else [low], strict=True)
-        for trial, estimator in members:
+        for trial, estimator in _members(winner, model):
             if trial.params["low_level"] not in LOW_LEVELS:
                 rows = self._bench.read(take_rows(self._setup.task.X, slice(1)))
                 if cause := why_unsavable(estimator, rows):
@@ -190,6 +227,34 @@ class Conclusion:
         if n_rows < (n_all := len(self._setup.problem.data.Y)):
             return [*notes, f"So the model is fitted on {n_rows:,} of the {n_all:,} rows."]
         return [*notes, "So the model is the next best candidate."] if notes else []
+
+
+def _members(winner: Winner, model: Pipeline) -> Iterator[tuple[Trial, Estimator]]:
+    low = model["hybrid"].low_level_
+    return zip(winner.members, low.estimators_ if winner.ensemble() else [low], strict=True)
+
+
+def _final_fits(
+    winner: Winner, model: Pipeline, most_rows: dict[str, int], n_rows: int
+) -> list[dict[str, Any]]:
+    return [
+        {
+            "trial": trial.number,
+            "rows": min(most_rows.get(trial.fit, n_rows), n_rows),
+            "seeds": len(member.estimators_) if isinstance(member, BlendClassifier) else 1,
+        }
+        for trial, member in _members(winner, model)
+    ]
+
+
+def _cut_short(winner: Winner, most_rows: dict[str, int], n_rows: int) -> list[str]:
+    parts = [
+        f"{most_rows[trial.fit]:,} for {trial.params['low_level']}"
+        for trial in winner.members
+        if most_rows.get(trial.fit, n_rows) < n_rows
+    ]
+    advice = "A longer --time with --resume, or `mlhl refit`, uses more."
+    return [f"Of the {n_rows:,} rows, the time allowed {', '.join(parts)}. {advice}"] * bool(parts)
 
 
 @contextmanager

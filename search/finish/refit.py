@@ -1,22 +1,31 @@
 """Fit a winner on all of some rows, with its parts side by side on the workers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 
 import joblib
+import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from mlhl.blend import BlendClassifier
 from mlhl.calibrators import ClassCalibrator, LabelCalibrator
 from mlhl.metrics import ROW_RANKING
-from mlhl.params import ONE_CLASS
-from mlhl.stages import Split
-from mlhl.typing import Array, Table
+from mlhl.params import ONE_CLASS, TRAIN_ROWS
+from mlhl.stages import Split, Stage, packed, sampled
+from mlhl.typing import Array, Estimator, Table
 from search.evaluate.workbench import Workbench
 from search.execute.backend import StageError
+from search.execute.executor import Executor, Job
 from search.finish.winner import Winner
 from search.record.trial import Trial
 
 __all__ = ["RefitError", "refit"]
+
+#: Each further seed makes the model larger and slower, and gains less than the one before.
+_MOST_REPEATS = 4
+_TICK = 0.1
 
 
 class RefitError(Exception):
@@ -33,14 +42,19 @@ def refit(
     row_sets: Sequence[tuple[Table, Array]],
     *,
     limit: float | None = None,
+    most_rows: Mapping[str, int] | None = None,
+    spare: Callable[[], float] | None = None,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> list[Pipeline]:
     """Return the winner fitted on each set of rows, giving each part up to ``limit`` seconds.
 
     Its blend weights, rule and calibration come from the search's out-of-fold scores, which
     spares the cross-validation that a plain ``fit`` would run for them.
+
+    A member whose fit is in ``most_rows`` is fitted once, on so many rows of the first set. While
+    ``spare`` gives seconds, members are fitted with further seeds, to be averaged.
     """
-    recipes, executor = bench.task.recipes, bench.executor
+    recipes, executor, mixture = bench.task.recipes, bench.executor, winner.mixture
     rule = recipes.rule(winner.params)
     if rule is not None:
         rule.fit(winner.evaluation.proba, bench.scorer.Y, tau=winner.params["tau"])
@@ -48,41 +62,124 @@ def refit(
     if winner.params["rule"] == ONE_CLASS:
         calibrator = ClassCalibrator()
     calibrator.fit(winner.evaluation.proba, bench.scorer.Y)
-    parts = [(trial, recipes.low_level(trial.params)) for trial in winner.members]
-    high_level = recipes.high_level(winner.params)
-    graphs = [] if high_level is None else [(None, high_level)]
-    models = [recipes.model(winner.params) for _ in row_sets]
-    splits = [Split(bench.read(X), Y, None) for X, Y in row_sets]
+    splits = [Split(bench.read(X), packed(Y), None) for X, Y in row_sets]
     with executor.scope():
-        jobs = {
-            # Longest first, so that the workers end together.
-            executor.submit(
-                [bench.paths.final_fit(shared, part)], -trial.fit_seconds if trial else 0
-            ): trial
-            for shared in (executor.constant(joblib.hash(split), split) for split in splits)
-            for trial, part in (*parts, *graphs)
-        }
-        try:
-            executor.advance(0)
-            meanwhile()
-            executor.wait(list(jobs), limit)
-            results = []
-            for job in sorted(jobs, key=lambda job: job.error is None):
-                results += executor.results(job)
-        except StageError as error:
-            raise RefitError(error, jobs[job]) from error
-        finally:
-            for each in jobs:
-                executor.release(each)
-    fitted, mixture = iter(results), winner.mixture
-    for model, (X, Y, _) in zip(models, splits, strict=True):
-        members = [next(fitted) for _ in parts]
+        parts = _Parts(bench, winner, splits, most_rows or {})
+        by_seed, graphs = parts.fit(limit, spare, meanwhile)
+    models = [recipes.model(winner.params) for _ in row_sets]
+    for place, (model, (X, _, _), (_, Y)) in enumerate(zip(models, splits, row_sets, strict=True)):
+        members = [_averaged([each[place] for each in seeds], X, Y) for seeds in by_seed]
         low = members[0]
         if winner.ensemble():
-            low = recipes.low_level(winner.params).assemble(
-                X, Y, members, mixture.weights, mixture.stacker
-            )
+            low = recipes.low_level(winner.params)
+            low.assemble(X, Y, members, mixture.weights, mixture.stacker)
         model["encode"].fit(X)
         hybrid = model["hybrid"].set_params(calibrator=clone(calibrator))
-        hybrid.assemble(X, Y, low, next(fitted) if graphs else None, rule, calibrator)
+        hybrid.assemble(X, Y, low, graphs[place] if graphs else None, rule, calibrator)
     return models
+
+
+class _Parts:
+    """The members and the graphs of a winner. Each is one job, with a stage for each row set."""
+
+    def __init__(
+        self, bench: Workbench, winner: Winner, splits: list[Split], most_rows: Mapping[str, int]
+    ) -> None:
+        self._bench, self._winner, self._splits, self._most_rows = bench, winner, splits, most_rows
+        self._shared = [self._share(split) for split in splits]
+
+    def fit(
+        self,
+        limit: float | None,
+        spare: Callable[[], float] | None,
+        meanwhile: Callable[[], object],
+    ) -> tuple[list[list[list[Estimator]]], list[Estimator]]:
+        """Return the members, by member, seed and row set, and the graphs by row set."""
+        executor, members = self._bench.executor, self._winner.members
+        with ExitStack() as stack:
+
+            def submit(stages: list[Stage], priority: float) -> Job:
+                stack.callback(executor.release, job := executor.submit(stages, priority))
+                return job
+
+            # Longest first, so that the workers end together.
+            needed = [submit(self._member(trial, 0), -trial.fit_seconds) for trial in members]
+            needed.append(submit(self._graphs(), 0))
+            repeats = {
+                submit(self._member(members[place], seed), 1): place
+                for place, seed in (self._repeats() if spare and spare() > 0 else ())
+            }
+            executor.advance(0)
+            meanwhile()
+            executor.wait(needed, limit)
+            fitted = {}
+            for job in sorted(needed, key=lambda job: job.error is None):
+                try:
+                    fitted[job] = executor.results(job)
+                except StageError as error:
+                    raise RefitError(error, [*members, None][needed.index(job)]) from error
+            by_seed = [[fitted[job]] for job in needed[:-1]]
+            if spare:
+                costs = {job: needed[at].seconds / len(self._shared) for job, at in repeats.items()}
+                for job in _ended_in_time(executor, costs, spare):
+                    with suppress(StageError):
+                        by_seed[repeats[job]].append(executor.results(job))
+        return by_seed, fitted[needed[-1]]
+
+    def _share(self, split: Split) -> Stage:
+        return self._bench.executor.constant(joblib.hash(split), split)
+
+    def _member(self, trial: Trial, seed: int) -> list[Stage]:
+        task, sets = self._bench.task, list(zip(self._shared, self._splits, strict=True))
+        if most := self._most_rows.get(trial.fit):
+            X, Y, _ = self._splits[0]
+            rows = sampled(np.arange(Y.shape[0]), most, task.recipes.seed)
+            sets = [(self._share(split := Split(X[rows], Y[rows], None)), split)] * len(sets)
+        recipes = replace(task.recipes, seed=(task.recipes.seed + seed) % 2**32)
+        n_stages = len(self._winner.members) * (1 if most else len(sets))
+        cpus = max(self._bench.executor.backend.slots() // n_stages, 1)
+        return [
+            self._bench.paths.final_fit(
+                shared,
+                recipes.low_level(trial.params),
+                self._bench.needs(trial.params | {TRAIN_ROWS: split.Y.shape[0]}, cpus),
+            )
+            for shared, split in sets
+        ]
+
+    def _graphs(self) -> list[Stage]:
+        if (graphs := self._bench.task.recipes.high_level(self._winner.params)) is None:
+            return []
+        return [self._bench.paths.final_fit(shared, graphs) for shared in self._shared]
+
+    def _repeats(self) -> list[tuple[int, int]]:
+        """Return the members and seeds that take most variance out of the blend."""
+        specs, winner = self._bench.task.space.specs, self._winner
+        gains = {
+            (place, seed): winner.mixture.weights[place] ** 2 / (seed * (seed + 1))
+            for place, trial in enumerate(winner.members)
+            if specs[trial.params["low_level"]].gains_from_seeds
+            for seed in range(1, _MOST_REPEATS + 1)
+        }
+        return sorted(gains, key=lambda each: -gains[each])[:_MOST_REPEATS]
+
+
+def _ended_in_time(
+    executor: Executor, costs: dict[Job, float], spare: Callable[[], float]
+) -> list[Job]:
+    """Work on jobs, whose stages take about ``costs``, for as long as there is time to spare."""
+    while (left := spare()) > 0:
+        for job in [job for job in costs if not job.seconds and costs[job] > left]:
+            executor.release(job)
+            del costs[job]
+        if all(job.ended for job in costs):
+            break
+        executor.advance(_TICK)
+    return [job for job in costs if job.ended]
+
+
+def _averaged(fitted: list[Estimator], X: Table, Y: Array) -> Estimator:
+    if len(fitted) == 1:
+        return fitted[0]
+    weights = np.full(len(fitted), 1 / len(fitted))
+    return BlendClassifier([*map(clone, fitted)]).assemble(X, Y, fitted, weights)

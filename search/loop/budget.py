@@ -57,9 +57,9 @@ class Budget:
         share = max(self.seconds * max(slots, 1) / 4, 30.0) if self.timed else DEFAULT_TRIAL_SECONDS
         return self._trial_time or share
 
-    def affordable(self, slots: int, reserve: float) -> float:
+    def affordable(self, slots: int, n_folds: int, reserve: float) -> float:
         """Return the workers' time that a new fit should be expected to stay within."""
-        return min(self.trial_limit(slots) / 2, (self.left - reserve) * slots / 2)
+        return min(self.trial_limit(slots) / 2, (self.left - reserve) * min(slots / 2, n_folds))
 
     @contextmanager
     def stopping_on_signals(self, *, abort: bool) -> Iterator[None]:

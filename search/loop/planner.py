@@ -12,6 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from mlhl.params import Params
+from search.loop.ladder import Ladder
 from search.loop.sampler import Sampler
 from search.record.history import Fit, History
 from search.record.trial import Trial, fit_key
@@ -64,6 +65,8 @@ class AdaptivePlanner:
     ----------
     space : Space
     history : History
+    ladder : Ladder
+        Settings are drawn, and models compared, on its lowest rung.
     sampler : {"tpe", "random"}
     seed, n_folds, slots : int
     timed : bool
@@ -74,6 +77,7 @@ class AdaptivePlanner:
         self,
         space: Space,
         history: History,
+        ladder: Ladder,
         *,
         sampler: str,
         seed: int,
@@ -90,7 +94,7 @@ class AdaptivePlanner:
         self._cheap = Sampler(
             sampler, space.cheap | {"graph": Choice(kinds or ("none",))}, n_random=10
         )
-        self._portfolio = space.portfolio()
+        self._ladder, self._portfolio = ladder, [*map(ladder.first, space.portfolio())]
         #: A model that states no cost counts as a typical one of those that do.
         self._typical_seconds = float(
             np.median([*filter(None, map(space.seconds, self._portfolio))] or [1])
@@ -113,7 +117,7 @@ class AdaptivePlanner:
     def tell(self, trial: Trial) -> None:
         self._cheap_seconds += trial.seconds - trial.fit_seconds
         fit, value = self._fits[trial.fit], self._history.value(trial)
-        if trial is fit.first or trial.state == "pruned":
+        if self._ladder.is_first(fit) and (trial is fit.first or trial.state == "pruned"):
             self._samplers[fit.model].tell(fit.params, fit.value)
         no_graphs = self._space.cheap["graph"].values == ("none",)
         if trial.score is not None and (no_graphs or trial.params["graph"] != "none"):
@@ -180,6 +184,7 @@ class AdaptivePlanner:
         return each * self._history.n_proposed < 2 + CHEAP_SHARE * fitting
 
     def _new_fits(self, rng: np.random.Generator, affordable: float) -> Iterator[Params]:
+        yield from (fit for fit in self._ladder.promotions() if self._expected(fit) <= affordable)
         untried = [fit for fit in self._portfolio if fit_key(fit) not in self._fits]
         starts = [fit for fit in untried if self._expected(fit) <= affordable]
         if self._kind == "tpe" and len(self._fits) < PORTFOLIO_LEAD:
@@ -190,10 +195,10 @@ class AdaptivePlanner:
         for name in self._by_promise(rng):
             # This is 0 if a range makes the settings countless.
             n_settings = math.prod(len(each.values) for each in self._space.models[name].values())
-            used_up = 0 < n_settings <= len(self._history.by_model[name])
+            used_up = 0 < n_settings <= len(self._first_rung(name))
             for attempt in range(0 if used_up else 1 if n_settings == 1 else _DRAWS):
                 drawn = self._samplers[name].ask(int(rng.integers(2**32)), at_random=attempt > 0)
-                fit = self._space.essential({"low_level": name, **drawn})
+                fit = self._ladder.first(self._space.essential({"low_level": name, **drawn}))
                 if self._expected(fit) <= affordable:
                     yield fit
         yield from starts
@@ -209,19 +214,22 @@ class AdaptivePlanner:
         if self._kind == "random" or history.best is None:
             return list(rng.permutation(list(self._samplers)).tolist())
         values = {
-            name: max((fit.value for fit in history.by_model[name]), default=-math.inf)
+            name: max((fit.value for fit in self._first_rung(name)), default=-math.inf)
             for name in self._samplers
         }
         best = max(values.values())
         noise = max(float(np.nanstd(history.best.fold_scores)) / 2, 0.005 * abs(best), 1e-9)
 
         def debt(name: str) -> float:
-            fits = history.by_model[name]
+            fits = self._first_rung(name)
             spent = sum(0.5 + self._spent(fit) for fit in fits)
             stalled = len(fits) - int(np.argmax([fit.value for fit in fits]))
             return math.log(spent * (4 + stalled)) + (best - values[name]) / noise
 
         return sorted((name for name in values if values[name] > -math.inf), key=debt)
+
+    def _first_rung(self, model: str) -> list[Fit]:
+        return [*filter(self._ladder.is_first, self._history.by_model[model])]
 
     def _spent(self, fit: Fit) -> float:
         if fit.ended and not self._timed:

@@ -31,7 +31,7 @@ def recheck(bench: Workbench, history: History, budget: Budget) -> int:
         for turn, fit in enumerate(fit for fit in stored if fit.model == model)
     }
     stored.sort(key=lambda fit: turns[fit.key])
-    jobs = [executor.submit(bench.paths.low_level(fit.params)) for fit in stored]
+    jobs = [executor.submit(bench.fit_stages(fit.params)) for fit in stored]
     deadline, holds = budget.elapsed + budget.left / 2, {}
     try:
         for fit, job in zip(stored, jobs, strict=True):

@@ -2,10 +2,10 @@
 
 import functools
 import time
-from collections.abc import Callable, Collection
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping
 
 from mlhl.blend import blend_weights
+from mlhl.params import TRAIN_ROWS
 from search.evaluate.workbench import Workbench
 from search.loop.budget import Budget
 from search.record.history import POOL_SIZE, Fit, History
@@ -13,15 +13,19 @@ from search.record.history import POOL_SIZE, Fit, History
 __all__ = ["Reserve"]
 
 #: Seconds for writing the model and the report, and more for each label cell and each trial.
-_FINISH_SECONDS, _PER_CELL, _PER_TRIAL = 5.0, 6e-6, 2e-4
+_FINISH_SECONDS, _PER_CELL, _PER_TRIAL = 5.0, 3e-6, 2e-4
 #: Unless its model knows better, a fit's time grows as this power of its rows.
 _GROWTH = 1.5
 #: Predicting the test rows, in the driver, takes up to this share of a fold's time.
-_TEST_SHARE = 0.25
-#: No member is left out of the blend to save less than this.
-_GRACE_SECONDS = 5.0
+_TEST_SHARE = 0.15
+#: No member is left out of the blend, and no row, to save less than this.
+_GRACE_SECONDS = 4.0
 #: Beyond this share of the budget, more trials gain more than a blend's further members.
 _BLEND_SHARE = 0.25
+#: After trials on samples, up to this share of the budget goes to a final fit on more rows.
+_ROWS_SHARE = 0.4
+#: A final fit that is too slow loses this share of its rows at a time.
+_CUT = 0.1
 
 
 class Reserve:
@@ -41,6 +45,8 @@ class Reserve:
         self._budget, self._upload_seconds = budget, upload_seconds
         self._at = functools.lru_cache(maxsize=1)(self._estimate)
         self._members = functools.lru_cache(maxsize=POOL_SIZE)(self._find_members)
+        pairs = self._task.splits.pairs
+        self._fold_rows = sum(len(train) for train, _ in pairs) // len(pairs)
 
     def __call__(self) -> float:
         """Return the seconds to keep free. They are worked out at most twice a second."""
@@ -51,19 +57,45 @@ class Reserve:
 
         A slow fit that ends just before the trials stop can need more than was set aside.
         """
-        return self._pool_within(max(self._budget.left - self._other_seconds(), 0) + _GRACE_SECONDS)
+        others = self._choosing_seconds() + self._writing_seconds()
+        return self._pool_within(max(self._budget.left - others, 0) + _GRACE_SECONDS)
+
+    def affordable_rows(self, members: Collection[Fit]) -> dict[Fit, int]:
+        """Return the rows for each member whose final fit has no time for all of them.
+
+        The slowest gives way first, and none gets fewer rows than its trial had.
+        """
+        seconds = max(self._budget.left - self._writing_seconds(), 0) + _GRACE_SECONDS
+        most, n_train = dict[Fit, int](), self._task.splits.n_rows
+        samples = [fit for fit in members if fit.rows]
+        while samples and self._refit_seconds(members, most) > seconds:
+            fit = max(samples, key=lambda each: sum(self._stage_seconds(each, most)))
+            most[fit] = max(int(most[fit] * (1 - _CUT)), fit.rows or 0) if fit in most else n_train
+            if most[fit] == fit.rows:
+                samples.remove(fit)
+        return most
+
+    def spare(self, members: Collection[Fit]) -> float:
+        """Return the seconds that are left beyond testing these members and writing the result."""
+        left = 0 if self._budget.interrupted else self._budget.left
+        return left - self._writing_seconds() - self._test_seconds(members)
 
     def _pool_within(self, seconds: float) -> list[Fit]:
         pool = self._history.pool()
-        while len(members := self._members(*pool)) > 1 and self._refit_seconds(members) > seconds:
+        while len(members := self._members(*pool)) > 1 and self._least_seconds(members) > seconds:
             pool.remove(max(members, key=lambda fit: (fit.seconds or 0) / members[fit]))
         return pool
 
     def _estimate(self, _: int) -> float:
-        history = self._history
-        members = self._members(*self._pool_within(_BLEND_SHARE * self._budget.seconds))
+        history, seconds = self._history, self._budget.seconds
         best = [history.fits[history.best.fit]] if history.best else []
-        finish = max(map(self._refit_seconds, (members, best))) + self._other_seconds()
+        fitting = max(
+            max(
+                self._least_seconds(fits), min(self._refit_seconds(fits, {}), _ROWS_SHARE * seconds)
+            )
+            for fits in (self._members(*self._pool_within(_BLEND_SHARE * seconds)), best)
+        )
+        finish = self._choosing_seconds() + fitting + self._writing_seconds()
         return max(finish, self._upload_seconds(len(history.trials)))
 
     def _find_members(self, *pool: Fit) -> dict[Fit, float]:
@@ -77,41 +109,44 @@ class Reserve:
         )
         return {fit: weight for fit, weight in zip(pool, weights, strict=True) if weight}
 
-    def _refit_seconds(self, members: Collection[Fit]) -> float:
+    def _least_seconds(self, members: Collection[Fit]) -> float:
+        """Return the time of a final fit in which those tried on a sample get no more rows."""
+        return self._refit_seconds(members, {fit: fit.rows for fit in members if fit.rows})
+
+    def _refit_seconds(self, members: Collection[Fit], most: Mapping[Fit, int]) -> float:
         """Return the time to fit these and the graphs on the training rows and on all, and test."""
-        splits = self._task.splits
-        by_fold = [(fit.seconds or 0) / len(splits) for fit in members]
-        fold_rows = sum(len(train) for train, _ in splits.pairs) / len(splits)
-        stages = [
-            seconds * self._growth(fit, rows / fold_rows)
-            for fit, seconds in zip(
-                (*members, None), (*by_fold, self._graph_seconds()), strict=True
-            )
-            for rows in self._task.refits
-        ]
+        graphs = self._graph_seconds()
+        stages = [graphs * (rows / self._fold_rows) ** _GROWTH for rows in self._task.refits]
+        stages += [seconds for fit in members for seconds in self._stage_seconds(fit, most)]
         fitting = max(sum(stages) / max(self._bench.executor.backend.slots(), 1), *stages)
-        return float(fitting + _TEST_SHARE * sum(by_fold))
+        return float(fitting + self._test_seconds(members))
 
-    def _growth(self, fit: Fit | None, factor: float) -> float:
-        """Return how many times longer a fit, or the graphs, take on ``factor`` times the rows."""
-        space = self._task.space
-        if fit is None or (now := space.seconds(fit.params)) is None:
-            return float(factor**_GROWTH)
-        more = replace(space.shape, rows=round(space.shape.rows * factor))
-        return max(factor, (space.specs[fit.model].seconds(more, fit.params) or 0) / now)
+    def _stage_seconds(self, fit: Fit, most: Mapping[Fit, int]) -> list[float]:
+        """Return the time of each of a member's final fits. With fewer rows, one serves for all."""
+        space, rows = self._task.space, fit.rows or self._fold_rows
 
-    def _other_seconds(self) -> float:
-        """Return the time to choose the winner, test it and write it."""
-        trials = self._history.trials
-        # The blend and the stack are scored under each rule, with a graph and without.
-        plain = (
-            t.seconds - t.fit_seconds for t in trials if t.scores and t.params["graph"] == "none"
-        )
-        blending = 8 * max(plain, default=0) if self._task.config.ensemble else 0
-        writing = _FINISH_SECONDS + _PER_CELL * self._bench.scorer.Y.size + _PER_TRIAL * len(trials)
-        return float(blending + self._graph_seconds() + writing)
+        def growth(more: int) -> float:
+            now, then = (space.seconds(fit.params | {TRAIN_ROWS: n}) for n in (rows, more))
+            return max(more / rows, then / now) if now and then else (more / rows) ** _GROWTH
+
+        sizes = [most[fit]] if fit in most else self._task.refits
+        return [(fit.seconds or 0) / len(self._task.splits) * growth(size) for size in sizes]
+
+    def _test_seconds(self, members: Collection[Fit]) -> float:
+        return _TEST_SHARE * sum(fit.seconds or 0 for fit in members) / len(self._task.splits)
+
+    def _choosing_seconds(self) -> float:
+        """The blend and the stack are scored under each rule, with a graph and without."""
+        trials = (t for t in self._history.trials if t.scores and t.params["graph"] == "none")
+        plain = [trial.seconds - trial.fit_seconds for trial in trials][1:]  # The first compiles.
+        blending = 6 * max(plain, default=0) if self._task.config.ensemble else 0
+        return float(blending + self._graph_seconds())
+
+    def _writing_seconds(self) -> float:
+        cells, trials = self._bench.scorer.Y.size, len(self._history.trials)
+        return float(_FINISH_SECONDS + _PER_CELL * cells + _PER_TRIAL * trials)
 
     def _graph_seconds(self) -> float:
         """Return what the slowest graphs took on one fold, their neighbour search included."""
-        seconds = (t.seconds - t.fit_seconds for t in self._history.trials if t.scores)
-        return max(seconds, default=0) / len(self._task.splits)
+        trials = (t for t in self._history.trials if t.scores and t.params["graph"] != "none")
+        return max((t.seconds - t.fit_seconds for t in trials), default=0) / len(self._task.splits)

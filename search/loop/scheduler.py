@@ -15,6 +15,7 @@ from search.evaluate.workbench import Workbench
 from search.execute.backend import StageError
 from search.execute.executor import Job
 from search.loop.budget import Budget
+from search.loop.ladder import Ladder
 from search.loop.planner import AdaptivePlanner, GridPlanner, Planner
 from search.record.history import Fit, History
 from search.record.trial import Proposal, Trial
@@ -57,21 +58,24 @@ class Scheduler:
         self._history, self._budget = history, budget
         config, n_folds = bench.task.config, len(bench.task.splits)
         self._planner: Planner
+        space, slots = bench.task.space, max(bench.executor.backend.slots(), 1)
+        # One fold cannot be spread over workers, so many of them do not make larger fits quick.
+        ladder = Ladder(space, history, budget.seconds * min(slots / n_folds, 2))
         if config.sampler == "grid":
-            self._planner = GridPlanner(bench.task.space, history)
+            self._planner = GridPlanner(space, history)
         else:
             self._planner = AdaptivePlanner(
-                bench.task.space,
+                space,
                 history,
+                ladder,
                 sampler=config.sampler,
                 seed=config.seed,
                 n_folds=n_folds,
-                slots=bench.executor.backend.slots(),
+                slots=slots,
                 timed=budget.timed,
             )
-        self._prunes = (
-            config.prune and budget.timed and config.sampler != "grid" and n_folds > FIRST_FOLDS
-        )
+        adapts = budget.timed and config.sampler != "grid"
+        self._prunes = config.prune and adapts and n_folds > FIRST_FOLDS and not ladder.rungs[0]
         #: So many fits for each worker keep it busy.
         self._fits_per_slot = max(2 / n_folds, 1 / FIRST_FOLDS if self._prunes else 0)
         self._pending: list[_Pending] = []
@@ -126,7 +130,8 @@ class Scheduler:
                 if not self._history.fits[(proposal := self._cut_off.popleft()).fit].dropped:
                     self._start(proposal)
                 continue
-            if (params := self._planner.ask(self._budget.affordable(slots, reserve))) is None:
+            affordable = self._budget.affordable(slots, len(self._bench.task.splits), reserve)
+            if (params := self._planner.ask(affordable)) is None:
                 return
             self._history.add(proposal := Proposal(self._history.n_proposed, params))
             self._start(proposal)
@@ -135,7 +140,7 @@ class Scheduler:
     def _start(self, proposal: Proposal) -> None:
         bench, fit = self._bench, proposal.fit
         if not (fit in self._fitting or fit in self._dropped or bench.folder.has_fit(fit)):
-            stages = bench.paths.low_level(proposal.params)
+            stages = bench.fit_stages(proposal.params)
             first = FIRST_FOLDS if self._fit_to_beat(proposal) else len(stages)
             job = self._executor.submit(stages[:first], proposal.serial)
             self._fitting[fit] = _Fitting(proposal, job, stages[first:])

@@ -3,11 +3,12 @@
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from mlhl.params import Params, fit_params
+from mlhl.params import TRAIN_ROWS, Params, fit_params, without_size
 from search.record.folder import Folder
 from search.record.trial import Proposal, Trial, key_of
 
@@ -35,10 +36,20 @@ class Fit:
     #: Whether other code made it, and it has not been checked since.
     outdated: bool = False
 
+    @cached_property
+    def setting(self) -> str:
+        """A name that the fits of one setting on all sizes share."""
+        return key_of(without_size(self.params))
+
     @property
     def model(self) -> str:
         """The name of its low-level model."""
         return str(self.params["low_level"])
+
+    @property
+    def rows(self) -> int | None:
+        """The size of the sample that it trains on, or None for all rows of a fold."""
+        return self.params.get(TRAIN_ROWS)
 
     @property
     def ended(self) -> bool:
@@ -109,10 +120,15 @@ class History:
         return list(self._open.values())
 
     def pool(self) -> list[Fit]:
-        """Return the fits that the blend may choose from, best first."""
+        """Return the fits that the blend may choose from, best first.
+
+        A setting that was tried on several sizes is there with the largest.
+        """
+        complete = [fit for fit in self.fits.values() if fit.first]
+        largest = {fit.setting: fit for fit in complete}  # Promotions come later.
         taken: Counter[str] = Counter()
         pool = []
-        for fit in sorted((fit for fit in self.fits.values() if fit.first), key=lambda f: -f.value):
+        for fit in sorted(largest.values(), key=lambda fit: -fit.value):
             taken[fit.model] += 1
             if taken[fit.model] <= POOL_PER_MODEL:
                 pool.append(fit)

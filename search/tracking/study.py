@@ -12,7 +12,7 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from mlhl.errors import InputError
-from mlhl.params import fit_params
+from mlhl.params import fit_params, without_size
 from search.record.trial import Trial
 from search.settings.credentials import redact
 from search.space import Choice, Space
@@ -94,7 +94,7 @@ class StoredStudy:
         own = fit_params(trial.params).keys() - {"low_level"}
         domains = {"low_level": Choice(tuple(self._space.models)), **self._space.cheap}
         values, distributions = {}, {}
-        for name, value in trial.params.items():
+        for name, value in without_size(trial.params).items():
             domain = self._space.models[model][name] if name in own else domains[name]
             if value in domain:
                 key = f"{model}.{name}" if name in own else name

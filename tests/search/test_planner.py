@@ -5,6 +5,7 @@ import pytest
 
 from mlhl.lowlevel import LOW_LEVELS
 from mlhl.shape import Shape
+from search.loop.ladder import Ladder
 from search.loop.planner import AdaptivePlanner
 from search.record.folder import Folder
 from search.record.history import History
@@ -25,12 +26,19 @@ LARGE = Shape(
 
 @pytest.fixture
 def proposals(tmp_path_factory):
-    def proposals(affordable, shape=LARGE, models=("br-nb", "br-logistic")):
+    def proposals(affordable, shape=LARGE, models=("br-nb", "br-logistic"), seconds=math.inf):
         named = named_models({"low_level": models})
         space = Space.build({}, named, "f1_weighted", shape, grid=False)
         history = History(Folder(tmp_path_factory.mktemp("out")), 1, 5)
         planner = AdaptivePlanner(
-            space, history, sampler="tpe", seed=0, n_folds=5, slots=2, timed=True
+            space,
+            history,
+            Ladder(space, history, seconds),
+            sampler="tpe",
+            seed=0,
+            n_folds=5,
+            slots=2,
+            timed=True,
         )
         for _ in range(20):
             if params := planner.ask(affordable):

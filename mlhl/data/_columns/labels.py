@@ -135,7 +135,8 @@ def read_labels(sheet: Sheet, schema: Schema) -> Labels:
     """Return a sheet's labels, read as the schema says."""
     names, source = schema.label_names, schema.tag_column
     check_limit(sheet.source, "labels", len(names))
-    check_limit(sheet.source, "cells", len(names) * sheet.n_rows)
+    are_tags = source and not schema.multi_hot
+    check_limit(sheet.source, "label cells" if are_tags else "cells", len(names) * sheet.n_rows)
     sheet.require([source] if source else names)
     if source is None:
         labels = _with_blanks(_read_columns(sheet, names), schema)
@@ -217,8 +218,8 @@ def _read_tags(column: Column, schema: Schema) -> Labels:
     used = compress(listed.lists, tally(listed.codes, len(listed.lists)))
     names = dict.fromkeys(chain(tags.values, chain.from_iterable(used)))
     flags = listed.flags({tag: j for j, tag in enumerate(names)})
-    Y = flags[:, : len(tags.values)].toarray().take(listed.codes, axis=0)
-    new = flags[:, len(tags.values) :].toarray().take(listed.codes, axis=0)
+    flags = flags[listed.codes]
+    Y, new = flags[:, : len(tags.values)].toarray(), flags[:, len(tags.values) :].toarray()
     unseen = dict(zip(list(names)[len(tags.values) :], new.T, strict=True))
     unknown = np.array([not items for items in listed.lists])
     if schema.blank_labels != "unknown" and schema.task != "single":

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 from scipy.special import gammaln
 
-from mlhl.base import known_cells
+from mlhl.base import known_cells, positives
 from mlhl.data._cells import CellError, Column, levels
 from mlhl.data._columns.categories import Coded
 from mlhl.data._columns.conform import Features
@@ -143,8 +143,8 @@ def _mismatches(flags: _Flags, Y: Array) -> Iterator[tuple[Array, Array, Array, 
     """
     if not len(flags.names):
         return
-    on, known = Y == 1, known_cells(Y)
-    yes = sparse.csr_array(np.column_stack([on, on.any(axis=1)])).astype(np.int32)
+    on, known = positives(Y), known_cells(Y)
+    yes = sparse.csr_array(sparse.hstack([on, on.max(axis=1)]), dtype=np.int32)
     unknown = sparse.csr_array(yes.shape, dtype=np.int32)
     if known is not None:
         unknown = sparse.csr_array(np.pad(~known, [(0, 0), (0, 1)])).astype(np.int32)
@@ -160,11 +160,11 @@ def _mismatches(flags: _Flags, Y: Array) -> Iterator[tuple[Array, Array, Array, 
     for start in range(0, len(flags.names), _COLUMNS_AT_ONCE):
         part = slice(start, start + _COLUMNS_AT_ONCE)
         (hits, said), (lost, gaps) = tally(flags.on, part), tally(flags.gaps, part)
-        positives = np.broadcast_to(yes.sum(axis=0) - lost, hits.shape)
+        n_on = np.broadcast_to(yes.sum(axis=0) - lost, hits.shape)
         sizes = np.broadcast_to(n_known - gaps, hits.shape)
-        errors = said + positives - 2 * hits
+        errors = said + n_on - 2 * hits
         errors = np.minimum(errors, sizes - errors) if flags.reversible else errors
-        rarer = np.minimum(positives, sizes - positives)
+        rarer = np.minimum(n_on, sizes - n_on)
         yield flags.names[part], errors, sizes, rarer, 2 * sizes >= n_known
 
 

@@ -43,6 +43,8 @@ LINEAR = ModelSpec(
     starts=_linear_starts,
     text_features=_TEXT,
     cost=lambda shape, params: (5 + math.ceil(shape.labels / BLOCK)) * _block_seconds(shape),
+    memory=lambda shape, params: 4 * BLOCK * (3 * shape.features + 6 * shape.rows),
+    threaded=True,
     takes_unknown=True,
 )
 LABEL_TREE = replace(
@@ -76,5 +78,9 @@ NETWORK = ModelSpec(
     cost=lambda shape, params: (
         max(shape.rows, 1500) * params["hidden"] * (1e-7 + 5e-9 * shape.width + 1e-9 * shape.labels)
     ),
+    memory=lambda shape, params: (
+        16 * params["hidden"] * (min(shape.features, 30_000) + shape.labels)
+    ),
+    gains_from_seeds=True,
     takes_unknown=True,
 )

@@ -1,0 +1,172 @@
+"""What a search does when its time is short for its rows."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsRestClassifier
+
+from mlhl import HybridClassifier, load_model
+from mlhl.data import as_dataset, assign_folds
+from mlhl.lowlevel import LOW_LEVELS
+from mlhl.shape import Shape
+from mlhl.stages import Split, fit, packed, sampled
+from search.evaluate.rows import HELD_OUT, Problem
+from search.loop.ladder import Ladder
+from search.record.folder import Folder
+from search.record.history import History
+from search.record.trial import Proposal, Trial
+from search.run import conduct
+from search.settings.config import SearchConfig
+from search.space import Space, named_models
+
+SHAPE = Shape(160_000, 20, 20, 10, 100, sparse=False, final_rows=200_000, final_sets=100)
+
+
+def table(n_rows, n_labels=3, share=0.3):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 4))
+    scores = X @ rng.normal(size=(4, n_labels)) + 0.3 * rng.normal(size=(n_rows, n_labels))
+    return X, (scores > np.quantile(scores, 1 - share, axis=0)).astype(np.int8)
+
+
+@pytest.fixture
+def space():
+    models = named_models({"low_level": ["network", "br-boosting"]})
+    return Space.build({}, models, "f1_weighted", SHAPE, grid=False)
+
+
+@pytest.fixture
+def history(tmp_path):
+    return History(Folder(tmp_path), 1, 1)
+
+
+def record(history, score, **params):
+    history.add(proposal := Proposal(history.n_proposed, params | {"graph": "none"}))
+    number = len(history.trials)
+    history.add(Trial(number, proposal.serial, proposal.params, "complete", [score], score=score))
+
+
+def test_less_time_starts_on_fewer_rows(space, history):
+    rungs = [Ladder(space, history, seconds).rungs for seconds in (math.inf, 1e5, 1)]
+    assert rungs == [[None], [None], [2500, 10_000, 40_000, None]]
+
+
+def test_a_resumed_search_keeps_its_lowest_rung(space, history):
+    record(history, 0.5, low_level="network", train_rows=10_000)
+    for seconds in (1, math.inf):
+        assert Ladder(space, history, seconds).rungs == [10_000, 40_000, None]
+
+
+def test_a_setting_competes_for_promotion_only_with_those_of_its_size(space, history):
+    for hidden, score in enumerate((0.3, 0.6, 0.5, 0.4)):
+        record(history, score, low_level="network", hidden=hidden, train_rows=10_000)
+    record(history, 0.1, low_level="br-boosting", train_rows=10_000)
+    record(history, 0.9, low_level="network", hidden=0, train_rows=40_000)
+    assert list(Ladder(space, history, 1).promotions()) == [
+        {"low_level": "network", "hidden": 1, "train_rows": 40_000},
+        {"low_level": "br-boosting", "train_rows": 40_000},
+    ]
+    record(history, 0.8, low_level="network", hidden=1, train_rows=40_000)
+    assert next(Ladder(space, history, 1).promotions()) == {"low_level": "network", "hidden": 0}
+    assert [fit.rows for fit in history.pool()] == [40_000, 40_000, 10_000, 10_000]
+
+
+def test_a_larger_sample_includes_a_smaller_one():
+    rows = np.arange(0, 1000, 2)
+    small, large = sampled(rows, 20, 0), sampled(rows, 80, 0)
+    assert (len(small), len(large)) == (20, 80)
+    assert set(small) < set(large) < set(rows)
+
+
+def test_a_final_fit_with_no_time_for_all_rows_says_so(tmp_path):
+    # By its stated cost, this model would take hours on all rows.
+    slow = replace(LOW_LEVELS["br-nb"], cost=lambda shape, params: 1e-3 * (shape.rows / 2500) ** 12)
+    space = {"low_level": {"slow": {"estimator": slow}}, "graph": "none"}
+    config = SearchConfig(space=space, time=20, workers=0, tracking=False, out=tmp_path)
+    outcome = conduct(config, data=as_dataset(*table(30_000)), files=False)
+    sizes = {trial.params.get("train_rows") for trial in outcome.trials}
+    [final] = outcome.result["final_fits"]
+    assert None not in sizes
+    assert max(sizes) <= final["rows"] < 24_000
+    assert f"the time allowed {final['rows']:,} for slow" in outcome.result["fallbacks"][0]
+    assert outcome.result["test"]["roc_auc_macro"] > 0.9
+
+
+def test_spare_time_buys_seeds_and_the_stored_model_averages_them(tmp_path):
+    network = {"hidden": 128, "learning_rate": 1.0, "dropout": 0.3, "scaling": "standard"}
+    space = {"low_level": {"network": network}, "graph": "none", "rule": "tau"}
+    X, Y = table(300)
+    config = SearchConfig(space=space, time=600, workers=0, tracking=False, out=tmp_path)
+    outcome = conduct(config, data=as_dataset(X, Y))
+    assert [(x["rows"], x["seeds"]) for x in outcome.result["final_fits"]] == [(300, 5)]
+    members = outcome.estimator["hybrid"].low_level_.estimators_
+    assert len({member[-1].layers_.first.sum() for member in members}) == 5
+    assert_allclose(load_model(tmp_path).predict_proba(X), outcome.estimator.predict_proba(X))
+
+
+@pytest.mark.parametrize(("share", "n_rows"), [(0.3, 20_000), (0.003, 33_333)])
+def test_large_data_is_scored_on_as_many_rows_as_its_rare_labels_need(share, n_rows):
+    problem = Problem.load(SearchConfig(), as_dataset(*table(210_000, share=share)))
+    assert len(problem.splits) == 1
+    assert len(problem.splits.scored) == pytest.approx(n_rows, rel=0.15)
+    assert len(problem.test.Y) == pytest.approx(n_rows, rel=0.15)
+
+
+def test_given_folds_and_hold_out_hold_on_large_data():
+    problem = Problem.load(SearchConfig(folds=3, holdout=0.25), as_dataset(*table(120_000)))
+    assert len(problem.splits) == 3
+    assert (problem.assignment == HELD_OUT).mean() == pytest.approx(0.25, abs=0.01)
+
+
+def test_large_ordered_data_is_scored_on_later_rows_only():
+    X, Y = table(200_000)
+    frame = pd.DataFrame(X).add_prefix("x").assign(day=np.arange(len(X)) // 100)
+    problem = Problem.load(SearchConfig(), as_dataset(frame, Y, order_by="day"))
+    assert all(train.max() < test.min() for train, test in problem.splits.pairs)
+    assert len(problem.splits.scored) < 45_000
+
+
+def test_many_rare_labels_are_spread_over_the_folds_with_groups_whole():
+    rng, rows = np.random.default_rng(0), np.arange(6000)
+    Y = np.zeros((6000, 600), np.int8)
+    Y[rows, rows % 590], Y[rows, rng.integers(590, 600, 6000)] = 1, 1
+    folds = assign_folds(Y, 5, random_state=0)
+    counts = np.array([Y[folds == fold].sum(axis=0) for fold in range(5)])
+    assert np.ptp(counts[:, :590], axis=0).max() <= 1
+    folds = assign_folds(Y, 5, groups=rows // 2, random_state=0)
+    assert_array_equal(folds[::2], folds[1::2])
+
+
+@pytest.mark.parametrize("model", ["linear", "label-tree", "br-boosting"])
+def test_threads_and_sparse_labels_change_no_model(model):
+    X, Y = table(300, 70, share=0.1)
+    fitted = [
+        fit(Split(X, labels, None), estimator=LOW_LEVELS[model].build({}, 0), threads=threads)
+        for labels, threads in ((Y, 1), (sparse.csr_matrix(Y), 2))
+    ]
+    assert_allclose(*(each.predict_proba(X) for each in fitted), atol=1e-9)
+
+
+def test_many_labels_are_shared_as_a_sparse_matrix():
+    Y = np.eye(3000, dtype=np.int8)
+    assert packed(Y).nnz == 3000
+    assert_array_equal(packed(Y).toarray(), Y)
+
+
+@pytest.mark.parametrize(
+    "fitted",
+    [
+        lambda own, X, Y: fit(Split(X, Y, None), estimator=own),
+        lambda own, X, Y: HybridClassifier(own, lam=0).fit(X, Y),
+    ],
+)
+def test_another_library_keeps_the_order_of_more_than_128_labels(fitted):
+    Y = np.tile(np.eye(130, dtype=np.int8), (2, 1))
+    model = fitted(OneVsRestClassifier(LogisticRegression(solver="liblinear")), 1.0 * Y, Y)
+    assert_array_equal(model.predict_proba(1.0 * Y).argmax(axis=1), Y.argmax(axis=1))
