@@ -1,13 +1,16 @@
 """Run the examples of the manual, and every search config, with small budgets."""
 
+import json
 import re
 import runpy
 import shlex
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 import yaml
+from model_server import serve
 
 from search.cli import main
 from search.run import conduct
@@ -16,6 +19,11 @@ from search.settings.config import load_config
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SMALL = {"trials": 4, "workers": 0}
+FILES = {
+    "movies.csv": "formats/IMDB-Movie-Data.csv",
+    "tickets.jsonl": "banking/train.jsonl",
+    "later.jsonl": "banking/test.jsonl",
+}
 #: `mlhl compare` has its own tests on these files.
 SEARCH_CONFIGS = [
     path
@@ -28,13 +36,21 @@ def blocks(page):
     return re.findall(r"^```(sh|python|yaml)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
-def run_command(line):
-    program, *arguments = shlex.split(line, comments=True)
-    if program != "mlhl" or arguments[0] == "compare":
-        return
-    if arguments[0] == "search":
-        arguments += ["--trials", "6" if "--resume" in arguments else "4", "--workers", "0"]
-    assert main(arguments) == 0, line
+class Shell(ExitStack):
+    """Runs mlhl's commands, and a model's server with the requests to it, on a free port."""
+
+    def run(self, line):
+        match shlex.split(line, comments=True):
+            case ["mlhl", "search", *arguments]:
+                arguments += ["--trials", "6" if "--resume" in arguments else "4", "--workers", "0"]
+                assert main(["search", *arguments]) == 0, line
+            case ["mlhl", command, *arguments] if command != "compare":
+                assert main([command, *arguments]) == 0, line
+            case ["mlflow", "models", "serve", "-m", model, *_]:
+                self._post = self.enter_context(serve(model, Path.cwd()))
+            case ["curl", *_, "-d", body]:
+                status, answer = self._post(json.loads(body))
+                assert (status, len(answer["predictions"])) == (200, 1), answer
 
 
 def run_config(path):
@@ -51,16 +67,18 @@ def work(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
 def test_examples_run(page, work, data_dir):
-    lines = (data_dir / "formats" / "IMDB-Movie-Data.csv").read_bytes().splitlines(keepends=True)
-    (work / "movies.csv").write_bytes(b"".join(lines[:200]))
+    for name, source in FILES.items():
+        lines = (data_dir / source).read_bytes().splitlines(keepends=True)
+        (work / name).write_bytes(b"".join(lines[:200]))
     shutil.copytree(ROOT / "configs", work / "configs")
     names = {"__name__": "__main__"}
     for language, code in blocks(page):
         if language == "python":
             exec(code, names)
         elif language == "sh":
-            for line in filter(None, code.replace("\\\n", " ").splitlines()):
-                run_command(line)
+            with Shell() as shell:
+                for line in code.replace("\\\n", " ").splitlines():
+                    shell.run(line)
         elif "data" in yaml.safe_load(code):
             (work / "example.yaml").write_text(code)
             run_config(work / "example.yaml")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binom
 
 from mlhl.data import Dataset, take_rows
 from mlhl.data.later import Written
@@ -21,6 +22,8 @@ from search.settings.metric import Metric
 __all__ = ["changes", "judge_later", "predict_later", "suspects"]
 
 _ROWS_AT_ONCE = 20_000
+#: The chance of calling any promise broken that holds.
+_ALPHA = 0.05
 _MOST_SUSPECTS, _MOST_VALUES = 1000, 20
 
 
@@ -36,8 +39,13 @@ def predict_later(model: Model, data: Dataset, groups: Array) -> Scored:
     return Scored(Y, groups, {"winner": (predicted, proba)})
 
 
-def judge_later(data: Dataset, whole: Scored, repeats: Array, metric: Metric) -> dict[str, Any]:
-    """Return the scores of ``result.json``, on the labelled rows that are not ``repeats``."""
+def judge_later(
+    data: Dataset, whole: Scored, repeats: Array, metric: Metric, promised: float | None
+) -> dict[str, Any]:
+    """Return the scores of ``result.json``, on the labelled rows that are not ``repeats``.
+
+    ``promised`` is the precision that each label should have, if any.
+    """
     if not (labelled := ~np.isnan(whole.Y).all(axis=1)).any():
         raise InputError(f"No row of {data.name} has a label that is known.")
     classes = (*data.label_names, *data.unseen) if data.schema.task == "single" else None
@@ -45,6 +53,8 @@ def judge_later(data: Dataset, whole: Scored, repeats: Array, metric: Metric) ->
     every = whole.take(labelled)
     scored = whole.take(fair) if fair.any() else every
     ours, trivial = scored.predictions["winner"], metric.best_constant(scored.Y)
+    if promised:  # Or the trivial predictor would get all of the recall by breaking the promise.
+        trivial = (trivial[1] >= promised).astype(np.int8), trivial[1]
     scored = replace(scored, predictions={"winner": ours, "trivial": _repeated(trivial, scored.Y)})
     scores = {key: metric.score_all(scored.Y, *x) for key, x in scored.predictions.items()}
     headline, n_left_out = _headline(metric, scored)[0], int((labelled & repeats).sum())
@@ -59,7 +69,22 @@ def judge_later(data: Dataset, whole: Scored, repeats: Array, metric: Metric) ->
         "data": {"name": data.name, "test_rows": len(every.Y), "label_names": data.label_names},
     }
     result |= break_down(result, scored.Y, ours, scored.groups, list(data.unseen))
+    result["promise"] = promised and {
+        "precision": promised,
+        "broken": _broken(result["labels"], promised) if fair.any() else [],
+    }
     return result | {"cautions": list(_cautions(data, result))}
+
+
+def _broken(labels: list[dict[str, Any]], promised: float) -> list[str]:
+    """Name the labels whose precision is below the promise by more than chance."""
+    given = [label for label in labels if label["predicted"]]
+    return [
+        label["name"]
+        for label in given
+        for hits in [round(label["precision"] * label["predicted"])]
+        if binom.cdf(hits, label["predicted"], promised) < _ALPHA / len(given)
+    ]
 
 
 def _cautions(data: Dataset, result: Mapping[str, Any]) -> Iterator[str]:
@@ -72,6 +97,11 @@ def _cautions(data: Dataset, result: Mapping[str, Any]) -> Iterator[str]:
         yield (
             f"{n_left_out:,} of the {n_rows:,} rows repeat a training row or group, {effect}. "
             f"With them, the score would be {score}."
+        )
+    if (promise := result["promise"]) and promise["broken"]:
+        yield (
+            f"The promised precision of {promise['precision']:g} does not hold on these rows for "
+            f"{listing(promise['broken'])}. Refit on recent rows."
         )
     if data.unseen:
         yield f"Tags that the model lacks count as missed: {listing([*data.unseen])}."

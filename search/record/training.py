@@ -28,6 +28,8 @@ class Training:
     profile : Profile
     metric : str
         A built-in metric, or the name of the user's own: its import path, if the config gave one.
+    precision : float or None
+        What was promised for each label.
     groups : str or None
         The column of the groups.
     named_set : str or None
@@ -36,6 +38,7 @@ class Training:
 
     profile: Profile
     metric: str
+    precision: float | None
     groups: str | None
     named_set: str | None
 
@@ -44,7 +47,8 @@ class Training:
         """Describe a search's rows."""
         metric = config.metric if isinstance(config.metric, str) else "own_score"
         named_set = config.data if config.data and is_named(config.data) else None
-        return cls(Profile.of(data), metric, config.groups, named_set)
+        precision = config.given().get("precision")
+        return cls(Profile.of(data), metric, precision, config.groups, named_set)
 
     def write(self, model: Path) -> None:
         """Store this in a model folder."""

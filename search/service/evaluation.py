@@ -87,7 +87,7 @@ def evaluate_model(
             repeats = training.profile.repeats(rows)  # A published split stays as others have it.
         answered = predict_later(loaded, rows, row_groups(rows.X, rows.groups))
         doubted, cells = suspects(rows, answered, profile, written)
-        scores = judge_later(rows, answered, repeats, metric)
+        scores = judge_later(rows, answered, repeats, metric, training and training.precision)
         with filling(Path(out or new_folder(f"{rows.name[:29]}-evaluation"))) as folder:
             result = {
                 "format_version": FORMAT_VERSION,
