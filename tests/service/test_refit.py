@@ -35,7 +35,7 @@ def test_more_rows_bring_a_new_label_and_their_own_score(searched, capsys):
     assert result["cv_score"] != before["cv_score"]
     assert "on 500 out-of-fold rows" in capsys.readouterr().out
 
-    newest = tickets(200, 2, shares=(0.3, 0.3, 0.3, 0.3), channels=("chat",))
+    newest = tickets(200, 2, shares=(0.3, 0.3, 0.3, 0.3), channels=("chat",), year=2025)
     scored = evaluate_model("again", newest, tracking=False)
     assert scored["labels"][-1]["f1"] > 0.8
     assert (scored["search_score"], scored["changes"]["unseen_tags"]) == (None, {})
@@ -105,7 +105,7 @@ def test_a_released_folder_is_refitted():
     result = refit_model(stored, STORED / "orders.csv", out="again", workers=0, tracking=False)
     before = read_json(stored / "result.json")
     assert result["best_params"]["low_level"] == before["best_params"]["low_level"]
-    rows = pd.read_csv(STORED / "orders.csv", dtype=str)
+    rows = pd.read_csv(STORED / "orders.csv", sep=";", dtype=str)
     assert load_model("again").predict(rows).shape == load_model(stored).predict(rows).shape
 
 
