@@ -15,6 +15,7 @@ import venv
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import yaml
 from common import MLHL, print_table
 from real_sets import SETS, files
@@ -68,7 +69,7 @@ def theirs(args, name, peer, train, test):
             if sparse.issparse(X):
                 sparse.save_npz(rows / f"{part}.npz", X)
             else:
-                X.to_csv(rows / f"{part}.csv", index=False)
+                pd.DataFrame(X).to_csv(rows / f"{part}.csv", index=False)
         script = Path(__file__).with_name("quality_peers.py")
         command = [python_of(peer, args.out), script, peer, name, rows, answers]
         subprocess.run(command, check=True, stdout=sys.stderr)

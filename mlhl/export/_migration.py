@@ -158,7 +158,8 @@ class VocabularyEncoder(Encoder):
 def upgrade_encoders(estimator: Estimator) -> None:
     """Give today's form to the encoders in ``estimator`` that predate the choice of features."""
     for part in list(parts_of(estimator, set())):
-        if type(part) is Encoder and "text_features" not in (state := vars(part)):
+        state: dict[str, Any] = getattr(part, "__dict__", {})
+        if type(part) is Encoder and "text_features" not in state:
             stored = state.pop("vectorizers_", {})
             added = {"texts_": {n: StoredVocabulary(x) for n, x in stored.items()}, "edges_": []}
             fitted = added if "schema_" in state else {}

@@ -18,8 +18,9 @@ _DROPOUT = Limit("a number from 0 to below 1", lambda x: is_number(x) and 0 <= x
 
 def _text_starts(shape: Shape, places: dict[str, float]) -> dict[float, Params]:
     """Return a start for each of these features that the data has or, if none, the first place."""
-    starts = {at: {"text_features": x} for x, at in places.items() if x in shape.text_features}
-    return starts or {min(places.values()): {}}
+    if not (offered := [name for name in places if name in shape.text_features]):
+        return {min(places.values()): {}}
+    return {places[name]: {"text_features": name} for name in offered}
 
 
 def _block_seconds(shape: Shape) -> float:
