@@ -113,6 +113,11 @@ class Shape:
         )
 
     @property
+    def is_table(self) -> bool:
+        """Whether the rows are numbers and categories, even if the categories make them sparse."""
+        return not self.text_features and self.numbers <= self.width
+
+    @property
     def linear_seconds(self) -> float:
         """The rough time of one binary logistic regression."""
         return 0.002 + (6e-9 if self.sparse else 2e-8) * self._cells + 1e-6 * self.rows

@@ -14,7 +14,7 @@ from mlhl.base import label_probabilities, label_shares, positives
 from mlhl.data import Embedder, Parts, count_terms, take_rows
 from mlhl.typing import Array, Estimator, Table
 
-_MOST_DENSE_CELLS = 5_000_000
+_MOST_DENSE_CELLS, _MOST_DOUBLE_CELLS = 5_000_000, 1_000_000
 
 #: Rows, their `packed` labels, and the pairs of `mlhl.data.Splits`.
 Data = tuple[Parts, Table, Any]
@@ -99,7 +99,7 @@ def predict(split: Split, *, estimator: Estimator) -> Array:
     proba = with_constants(proba, label_shares(Y))
     if not ((proba >= 0) & (proba <= 1 + 1e-9)).all():
         raise ValueError("predict_proba gave NaN, or values that are not from 0 to 1.")
-    return proba
+    return proba.astype(np.float32) if proba.size > _MOST_DOUBLE_CELLS else proba
 
 
 def find_neighbours(split: Split, **options: Any) -> graphs.Neighbourhood:

@@ -64,7 +64,7 @@ class Ladder:
         for rung in reversed(range(len(self.rungs) - 1)):
             fits = self._history.fits.values()
             ranked = [fit for fit in fits if fit.first and fit.rows == self.rungs[rung]]
-            if len(ranked) <= (1 if rung else PROMOTED):
+            if len(ranked) < (2 if rung else PROMOTED):
                 continue
             ranked.sort(key=lambda fit: -fit.value)
             # Another kind of model may gain more from rows than the leader does.

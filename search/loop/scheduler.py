@@ -121,6 +121,8 @@ class Scheduler:
     def _refill(self, reserve: float) -> None:
         slots = self._executor.backend.slots()
         lag = 1 + max(1, math.ceil(slots * self._fits_per_slot))
+        if self._budget.timed:  # A fit that waits was chosen before the latest results.
+            lag = min(lag, max(slots, 2))
         while self._history.n_counted + len(self._pending) < self._budget.trials:
             waiting = {each.proposal.fit for each in self._pending}
             new = sum(not self._history.fits[fit].ended for fit in waiting)

@@ -64,14 +64,9 @@ BR_RF = _forest_per_label(14, BinaryRelevance)
 CC_RF = replace(_forest_per_label(21, ClassifierChain), default_for=("multilabel",))
 
 
-def _is_wide(shape: Shape) -> bool:
-    """Categories alone make no rows sparse for trees that split on their codes."""
-    return shape.sparse and (bool(shape.text_features) or shape.numbers > shape.width)
-
-
 def _boosting_starts(shape: Shape) -> dict[float, Params]:
     slow = {"learning_rate": 0.035, "max_iter": 250, "max_leaf_nodes": 14, "max_features": 0.2}
-    if _is_wide(shape):
+    if shape.sparse and not shape.is_table:
         return {1.5: {"max_iter": 120, "max_features": 0.15, "random_splits": True}}
     if shape.rows < MANY_ROWS:
         return {10: {}}
@@ -79,7 +74,7 @@ def _boosting_starts(shape: Shape) -> dict[float, Params]:
 
 
 def _boosting_seconds(shape: Shape, params: Params) -> float:
-    width = 60 if _is_wide(shape) else shape.width
+    width = 60 if shape.sparse and not shape.is_table else shape.width
     width += 1.5 * shape.numbers**2 * (params["pairs"] and shape.numbers <= MAX_PAIRED)
     tree = 2e-4 + (3e-8 + 2e-9 * width) * shape.rows + 3e-6 * min(shape.features, 300)
     return float(shape.labels * params["max_iter"] * tree)
