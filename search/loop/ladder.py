@@ -13,7 +13,7 @@ __all__ = ["Ladder"]
 #: A rung has this many times the rows of the one below, and gets a third of its settings.
 GROWTH, PROMOTED = 4, 3
 #: On fewer rows than this, the order of the settings says little about that on all.
-FEWEST_ROWS = 2500
+FEWEST_ROWS, ROWS_PER_LABEL = 2500, 4
 #: Samples are used if the time allows fewer first fits than this, and are cut until it allows more.
 _FEW_FITS, _ENOUGH_FITS = 10, 40
 _LEAD = 3
@@ -41,9 +41,9 @@ class Ladder:
             costs = [space.seconds(params | {TRAIN_ROWS: rows}) or 0 for params in lead]
             return fold_seconds / max(float(np.mean(costs)), 1e-9)
 
-        sizes = [space.shape.rows]
+        sizes, fewest = [space.shape.rows], max(FEWEST_ROWS, ROWS_PER_LABEL * space.shape.labels)
         lowest = min((fit.rows or sizes[0] for fit in history.fits.values()), default=None)
-        while sizes[0] // GROWTH >= FEWEST_ROWS and (
+        while sizes[0] // GROWTH >= fewest and (
             sizes[0] > lowest
             if lowest
             else fits_allowed(sizes[0]) < (_ENOUGH_FITS if sizes[1:] else _FEW_FITS)
