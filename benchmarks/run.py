@@ -25,7 +25,7 @@ LONG = {
     "index": "graphs.py scale recall",
     "utilisation": "utilisation.py",
     "race": "race.py",
-    "scale": "scale.py",
+    "scale": "scale.py --out scale",
 }
 
 

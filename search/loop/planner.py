@@ -26,6 +26,8 @@ CHEAP_SHARE, CHEAP_PER_FIT = 0.15, 10
 PORTFOLIO_LEAD = 6
 #: Later entries seldom win, so each waits until it costs at most this share of the fits so far.
 LATE_SHARE = 0.15
+#: Graphs add less than another model does, so they get this share of what a fit may take.
+GRAPH_SHARE = 0.25
 #: One cheap trial in this many takes ``lam`` and ``tau`` from Optuna; a sweep finds the others'.
 DRAWN_EVERY = 4
 _DRAWS = 30
@@ -168,7 +170,7 @@ class AdaptivePlanner:
         """Whether the neighbour search that all graphs share is done, required or cheap enough."""
         if self._best_graph or "none" not in self._space.cheap["graph"]:
             return True
-        return self._n_folds * self._space.shape.neighbour_seconds() <= affordable
+        return self._n_folds * self._space.shape.neighbour_seconds() <= GRAPH_SHARE * affordable
 
     def _cheap_is_due(self) -> bool:
         ended = sum(fit.ended for fit in self._fits.values())
