@@ -104,6 +104,7 @@ def read_for_refit(
     if np.isnan(Y).all():
         raise InputError(f"No row of {listing(names, str)} has a label that is known.")
     table = in_memory(reduce(stack_rows, (part.X for part in parts)))
+    table = replace(table, names=schema.feature_names)  # A matrix has none.
     readings = {name: _grown(each, table.column(name)) for name, each in schema.readings.items()}
     grown = replace(grown, readings=readings)
     data = guarded(

@@ -21,6 +21,8 @@ __all__ = ["break_down", "summarise_evaluation", "write_evaluation"]
 
 #: The page lists so many doubted labels of each kind, and the summary so many changes.
 _SUSPECTS, _CHANGES = 10, 5
+#: A label that the model has hardly learned would fill the list.
+_SUSPECTS_PER_LABEL = 3
 _LABEL_FIELDS = ("name", "f1", "precision", "recall", "true", "predicted")
 
 
@@ -62,12 +64,13 @@ def write_evaluation(
     path: Path, result: Mapping[str, Any], suspects: pd.DataFrame, cells: pd.DataFrame
 ) -> None:
     """Write the page. ``cells`` has a row for each of the ``suspects``, and any columns."""
+    varied = suspects.groupby(["given", "label"]).head(_SUSPECTS_PER_LABEL)
     shown = {
         given: [
             row | {"cells": [*cells.loc[index].items()]}
             for index, row in each.head(_SUSPECTS).to_dict("index").items()
         ]
-        for given, each in suspects.groupby("given")
+        for given, each in varied.groupby("given")
     }
     page = render_page(
         "search.report",
@@ -92,7 +95,7 @@ def summarise_evaluation(result: Mapping[str, Any]) -> str:
             f"{format_score(headline['trivial'], places)}."
         )
         if (before := result["search_score"]) is not None:
-            lines.append(f"On its own test rows, it scored {format_score(before, places)}.")
+            lines.append(f"When it was made, its test score was {format_score(before, places)}.")
     out = shown_path(Path(result["folder"]))
     lines += [*result["cautions"], "", *_changes(result["changes"]), ""]
     lines.append(f"Report:   {out}/report.html")

@@ -51,5 +51,6 @@ def test_a_store_that_fails_loses_nothing(searched, monkeypatch, caplog):
     assert result["test"]
     assert "not in MLflow" in result["notes"][-1]
     assert refit_model(searched, tickets(50, 1), out="again", tracking=True)["run_id"] is None
+    assert refit_model("again", tickets(50, 2), tracking=False)["refit"]["of"].endswith("again")
     assert "not in MLflow" in caplog.text
     assert Path("again/model/mlhl.json").exists()

@@ -3,10 +3,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.base import clone
 from tickets import TAGS, flags, tickets
 
 from mlhl import load_model
+from mlhl.data import Schema
+from mlhl.data.later import read_for_refit
 from mlhl.errors import InputError
 from mlhl.params import fit_params
 from search import evaluate_model, refit_model
@@ -34,6 +37,11 @@ def test_more_rows_bring_a_new_label_and_their_own_score(searched, capsys):
     assert (result["test"], result["headline"], result["out_of_fold"]["rows"]) == (None, None, 500)
     assert result["cv_score"] != before["cv_score"]
     assert "on 500 out-of-fold rows" in capsys.readouterr().out
+
+    rows = pd.concat([tickets(300, 0), later.assign(tags=later["tags"].str.lower())])
+    read, low = model.estimator["encode"].transform(rows), model.estimator["hybrid"].low_level_
+    plain = clone(low).fit(read, flags(rows, [*kept, NEW]).to_numpy())
+    np.testing.assert_allclose(low.predict_proba(read), plain.predict_proba(read), atol=1e-6)
 
     newest = tickets(200, 2, shares=(0.3, 0.3, 0.3, 0.3), channels=("chat",), year=2025)
     scored = evaluate_model("again", newest, tracking=False)
@@ -69,15 +77,15 @@ def test_a_blend_keeps_its_members_and_learns_the_rest_again(search_on, work, ca
     assert "None of the earlier model's 120 training rows" in caplog.text
 
 
-def test_the_model_is_a_plain_fit_on_all_rows_and_can_be_refitted_in_turn(searched):
-    rows = tickets(150, 1)
-    refit_model(searched, tickets(100, 2), out="first")
-    refit_model("first", [rows[:100], rows[100:]], out="second")
-    model = load_model("second")
-    read = model.estimator["encode"].transform(rows)
-    low = model.estimator["hybrid"].low_level_
-    plain = clone(low).fit(read, flags(rows, model.schema.label_names).to_numpy())
-    np.testing.assert_allclose(low.predict_proba(read), plain.predict_proba(read), atol=1e-6)
+@pytest.mark.parametrize("form", [np.array, sparse.csr_matrix])
+def test_matrices_with_named_columns_are_joined(form):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.random((20, 2)), columns=["a", "b"]).assign(y=rng.integers(2, size=20))
+    layout = "dense" if form is np.array else "sparse"
+    schema = Schema(("a", "b"), ("number", "number"), ("y",), layout)
+    data = read_for_refit([rows[:5], rows[5:][["y", "b", "a"]]], schema)
+    assert not (data.X != form(rows[["a", "b"]])).sum()
+    assert data.Y[:, 0].tolist() == rows["y"].tolist()
 
 
 def test_a_new_label_column_is_unknown_in_files_that_lack_it(search_on, work, caplog):
