@@ -14,6 +14,7 @@ from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
 from mlhl.data import Dataset, Splits
+from mlhl.precompile import compiling_ahead
 from search.evaluate.manifest import claim, resumed_config, save_manifest
 from search.evaluate.setup import Setup
 from search.evaluate.workbench import Workbench
@@ -100,6 +101,8 @@ def conduct(
         config = resumed_config(config, has_data=data is not None, trust=trust)
     with ExitStack() as stack:
         stack.enter_context(config_context(transform_output="default"))  # As on the workers.
+        if config.seconds and config.workers != 0 and not config.space:
+            stack.enter_context(compiling_ahead())
         earlier = Folder(config.out) if resume and config.out else None
         setup = Setup.new(config, data, splits, earlier)
         folder = Folder(config.out or _new_folder(setup.problem.data.name))

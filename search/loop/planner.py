@@ -117,7 +117,8 @@ class AdaptivePlanner:
         return None
 
     def tell(self, trial: Trial) -> None:
-        self._cheap_seconds += trial.seconds - trial.fit_seconds
+        if self._best_graph or trial.params["graph"] == "none":  # The first graph also compiles.
+            self._cheap_seconds += trial.seconds - trial.fit_seconds
         fit, value = self._fits[trial.fit], self._history.value(trial)
         if self._ladder.is_first(fit) and (trial is fit.first or trial.state == "pruned"):
             self._samplers[fit.model].tell(fit.params, fit.value)

@@ -6,9 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 import mlhl
+from mlhl import precompile
 
 CALLER = """
 from mlhl._compiled import compiled
@@ -65,3 +67,18 @@ def test_kernels_run_where_no_cache_can_be_written(package, tmp_path):
 def test_no_kernel_asks_numba_for_its_own_cache():
     files = Path(mlhl.__file__).parent.rglob("*.py")
     assert [file.name for file in files if "cache=True" in file.read_text()] == ["_compiled.py"]
+
+
+def test_kernels_are_compiled_ahead_only_until_that_has_succeeded(tmp_path, monkeypatch):
+    monkeypatch.setattr(precompile, "_marker", lambda: tmp_path / "compiled")
+
+    def started():
+        before = set(psutil.Process().children())
+        with precompile.compiling_ahead():
+            new = set(psutil.Process().children()) - before
+        assert not any(process.is_running() for process in new)
+        return len(new)
+
+    assert started() == 1
+    precompile._compile()
+    assert started() == 0
