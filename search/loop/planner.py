@@ -103,7 +103,7 @@ class AdaptivePlanner:
         )
         self._best_graph: Trial | None = None
         # The driver scores every trial, so with many workers each fit gets fewer.
-        self._per_fit = min(CHEAP_PER_FIT, max(5, 320 // max(slots, 1)))
+        self._per_fit = min(CHEAP_PER_FIT, max(2, 128 // max(slots, 1)))
         self._cheap_seconds = 0.0
         for trial in history.trials:
             self.tell(trial)
@@ -150,8 +150,8 @@ class AdaptivePlanner:
         settings.append(graph | {"rule": "tau"})
         # On large data even these take seconds, and then only the first fit gets them all.
         is_first = not self._fits or fit_key(fit) == next(iter(self._fits))
-        if not (is_first or self._cheap_is_affordable()):
-            settings = settings[:1]
+        if not is_first:
+            settings = settings[: self._per_fit // 2 if self._cheap_is_affordable() else 1]
         return [self._space.for_sweep(fit | self._space.cheap_start(each)) for each in settings]
 
     def _follow_ups(self, rng: np.random.Generator) -> Iterator[Params]:
