@@ -3,7 +3,7 @@
 Usage: python benchmarks/refit.py [RESULT DATA...]
 
 By default it needs MLHL_DATA, searches `banking` for two minutes, and refits on both of its files.
-Start-up is a bare import of the libraries that a refit needs. The refit logs to MLflow.
+Start-up imports the libraries that a refit needs, and opens the MLflow store that it logs to.
 """
 
 import os
@@ -21,7 +21,11 @@ from mlhl import load_model
 from mlhl.data import Splits
 from mlhl.data.later import read_for_refit
 
-BARE = "import mlflow, numba, optuna, pandas, sklearn.ensemble, skops.io, matplotlib.figure"
+BARE = """
+from search.tracking import client
+import numba, optuna, pandas, sklearn.ensemble, skops.io, matplotlib.figure
+client().search_experiments()
+"""
 
 
 def process_seconds(folder, *command):
@@ -55,6 +59,7 @@ def main(*given):
             result, files = folder / "searched", [banking / "train.jsonl", banking / "test.jsonl"]
             search = ["search", files[0], "--labels", "intents", "--time", "2m", "--out", result]
             process_seconds(folder, MLHL, *search)
+        process_seconds(folder, sys.executable, "-c", BARE)  # A search would have made the store.
         command = ["refit", result, *files, "--workers", "0", "--out", "again"]
         refit = process_seconds(folder, MLHL, *command)
         start_up = process_seconds(folder, sys.executable, "-c", BARE)

@@ -84,7 +84,7 @@ def test_matrices_with_named_columns_are_joined(form):
     layout = "dense" if form is np.array else "sparse"
     schema = Schema(("a", "b"), ("number", "number"), ("y",), layout)
     data = read_for_refit([rows[:5], rows[5:][["y", "b", "a"]]], schema)
-    assert not (data.X != form(rows[["a", "b"]])).sum()
+    assert not (form(rows[["a", "b"]]) != data.X).sum()
     assert data.Y[:, 0].tolist() == rows["y"].tolist()
 
 
