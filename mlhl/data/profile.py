@@ -113,7 +113,8 @@ class Profile:
         sample = _sample(data)
         counts, n_before, n_now = _counts(sample, self.cuts), self.n_sampled, sample.shape[0]
         tested = {name: [*self.columns.get(name, {}) | now] for name, now in counts.items()}
-        level, changes = _ALPHA / max(sum(map(len, tested.values())), 1), []
+        level = _ALPHA / max(sum(map(len, tested.values())), 1)
+        changes: list[Change] = []
         for name, statements in tested.items():
             before, now = Counter(self.columns.get(name, {})), counts[name]
             moves = [Change(name, x, before[x] / n_before, now[x] / n_now) for x in statements]

@@ -46,7 +46,7 @@ def judge_later(
 
     ``promised`` is the precision that each label should have, if any.
     """
-    if not (labelled := ~np.isnan(whole.Y).all(axis=1)).any():
+    if not (labelled := np.any(~np.isnan(whole.Y), axis=1)).any():
         raise InputError(f"No row of {data.name} has a label that is known.")
     classes = (*data.label_names, *data.unseen) if data.schema.task == "single" else None
     metric, fair = replace(metric, lenient=True, classes=classes), labelled & ~repeats
@@ -58,7 +58,7 @@ def judge_later(
     scored = replace(scored, predictions={"winner": ours, "trivial": _repeated(trivial, scored.Y)})
     scores = {key: metric.score_all(scored.Y, *x) for key, x in scored.predictions.items()}
     headline, n_left_out = _headline(metric, scored)[0], int((labelled & repeats).sum())
-    result = {
+    result: dict[str, Any] = {
         "task": data.schema.task,
         "metric": metric.name,
         "test": scores["winner"] if fair.any() else None,

@@ -75,7 +75,9 @@ def evaluate_model(
         refuse_filled(Path(out), "--out")
     with fetched_model(model, trust=trust) as stored:
         loaded, training = load_model(stored.path, trust=trust), Training.read(stored.path)
-        profile, groups = training and training.profile, training and training.groups
+        profile, groups, promised = (
+            (training.profile, training.groups, training.precision) if training else (None,) * 3
+        )
         rows, written = read_for_scoring(
             data, loaded.schema, split=split, keep=keep, groups=groups, **options
         )
@@ -87,7 +89,7 @@ def evaluate_model(
             repeats = training.profile.repeats(rows)  # A published split stays as others have it.
         answered = predict_later(loaded, rows, row_groups(rows.X, rows.groups))
         doubted, cells = suspects(rows, answered, profile, written)
-        scores = judge_later(rows, answered, repeats, metric, training and training.precision)
+        scores = judge_later(rows, answered, repeats, metric, promised)
         with filling(Path(out or new_folder(f"{rows.name[:29]}-evaluation"))) as folder:
             result = {
                 "format_version": FORMAT_VERSION,
