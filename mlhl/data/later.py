@@ -176,8 +176,8 @@ def _new_tags(sheets: Sequence[Sheet], schema: Schema, told: Options) -> list[st
 
 
 def _new_label_columns(sheets: Sequence[Sheet], schema: Schema, told: Options) -> list[str]:
-    """Return the further columns that ``labels`` picks, or that a file declares, in any sheet."""
-    found = [name for sheet in sheets for name in sheet.labels]
+    """Return the further columns that ``labels`` picks in any sheet, or else that one declares."""
+    found = [] if told.labels else [name for sheet in sheets for name in sheet.labels]
     for pattern in sheets[-1].patterns(told.labels):
         if not pattern.endswith(".xml"):
             found += _matches(sheets, pattern) or sheets[-1].match([pattern])  # This raises.

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow.compute as pc
 from scipy import sparse
 
+from mlhl.data._cells import tally
 from mlhl.data._columns.categories import Coded
 from mlhl.data._columns.tags import Listed
 from mlhl.data._copies import _NOT_IN_KEY, copy_codes
@@ -81,9 +82,9 @@ class Profile:
             name: {what: n for what, n in counts.items() if n >= _RAREST * sample.shape[0]}
             for name, counts in _counts(sample, cuts).items()
         }
-        # Equal rows that are no copies here, as where features take few values, are none later.
-        codes = pd.Series(copy_codes(data.X)).groupby(digests)
-        rows = np.unique(digests[codes.transform("nunique").to_numpy() == 1])
+        if len(rows := np.unique(digests)) < len(digests):
+            # Equal rows that are no copies here, as where features take few values, are none later.
+            rows = rows[pd.Series(copy_codes(data.X)).groupby(digests).nunique().to_numpy() == 1]
         labels, groups = _label_counts(data), _hashed(data.group_names)
         return cls(len(data.Y), sample.shape[0], labels, cuts, columns, rows, groups)
 
@@ -135,7 +136,7 @@ def unseen_values(data: Dataset) -> dict[str, Counter[str]]:
     if any(map(data.schema.values_of, data.schema.rich)):
         for name, column in Parts.of(data.X, data.schema).categories.items():
             if (known := data.schema.values_of(name)) is not None:
-                counts = _tally(_lists(column))
+                counts = _tally(_listed(column))
                 found[name] = Counter({x: counts[x] for x in sorted(counts.keys() - {*known})})
     return {name: counts for name, counts in found.items() if counts}
 
@@ -213,31 +214,40 @@ def _counts(parts: Parts, cuts: Mapping[str, list[float]]) -> dict[str, Counter[
             counts[f"is {less} {cut:.12g}{unit}"] = int((values < cut).sum())
     for name, texts in parts.texts.items():
         terms = (set(texts.reading(cell[:_CHARACTERS])) for cell in texts.cells.to_pylist())
-        columns[name].update({f"has {term!r}": n for term, n in sorted(_tally(terms).items())})
+        columns[name].update(f"has {term!r}" for each in terms for term in sorted(each))
     for name, column in parts.categories.items():
-        lists, verb = _lists(column), "is" if isinstance(column, Coded) else "has"
-        columns[name] = Counter({f"{verb} {value!r}": n for value, n in _tally(lists).items()})
-        columns[name][_EMPTY] = lists.count([])
+        listed, verb = _listed(column), "is" if isinstance(column, Coded) else "has"
+        columns[name] = Counter({f"{verb} {value!r}": n for value, n in _tally(listed).items()})
+        columns[name][_EMPTY] = sum(not listed.lists[code] for code in listed.codes)
     return columns
 
 
-def _lists(column: Coded | Listed) -> list[list[str]]:
-    """Return the values of each row."""
-    lists = column.lists if isinstance(column, Listed) else [[x] * bool(x) for x in column.values]
-    return [lists[code] for code in column.codes.tolist()]
+def _listed(column: Coded | Listed) -> Listed:
+    """Return a category as a list of one value, or of none."""
+    if isinstance(column, Listed):
+        return column
+    return Listed(column.codes, [[value] * bool(value) for value in column.values])
 
 
-def _tally(lists: Iterable[Iterable[str]]) -> Counter[str]:
-    return Counter(value for values in lists for value in values)
+def _tally(column: Listed) -> Counter[str]:
+    """Count the rows of each value that occurs."""
+    counts: Counter[str] = Counter()
+    for values, n in zip(
+        column.lists, tally(column.codes, len(column.lists)).tolist(), strict=True
+    ):
+        counts.update(dict.fromkeys(values, n))
+    return +counts
 
 
 def _digests(data: Dataset) -> Array:
     """Hash each row, alike for those that `copy_codes` takes for copies, and in any process."""
     parts = Parts.of(data.X, data.schema)
-    words = [["\n".join(sorted(x)) for x in _lists(each)] for each in parts.categories.values()]
     digests = _summed(parts.numbers)
-    for cells in (*words, *map(_keys, parts.texts.values())):
-        digests = pd.util.hash_array(digests ^ _hashed(cells))
+    for codes, lists in map(_listed, parts.categories.values()):
+        hashes = _hashed(["\n".join(sorted(values)) for values in lists])
+        digests = pd.util.hash_array(digests ^ hashes[codes])
+    for texts in parts.texts.values():
+        digests = pd.util.hash_array(digests ^ _hashed(_keys(texts)))
     return digests
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from mlhl.data import row_groups
 from mlhl.data.later import Source, read_for_scoring
+from mlhl.errors import check_keys
 from mlhl.export import load_model
 from mlhl.metrics import METRICS, counted_as
 from search.export import fetched_model
@@ -19,6 +20,7 @@ from search.record.scratch import scratch_folder
 from search.record.tables import write_csv
 from search.record.training import Training
 from search.report.evaluation import write_evaluation
+from search.settings.config import FILE_OPTIONS
 from search.settings.metric import DEFAULT_METRICS, Metric
 from search.tracking import StoreError, reaching_store
 from search.tracking.service import log_evaluation
@@ -71,6 +73,7 @@ def evaluate_model(
     dict
         The content of ``result.json``, with the scores under ``test``.
     """
+    check_keys(options, FILE_OPTIONS, "the arguments of evaluate_model")
     if out is not None:
         refuse_filled(Path(out), "--out")
     with fetched_model(model, trust=trust) as stored:
