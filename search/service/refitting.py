@@ -34,8 +34,10 @@ __all__ = ["refit_model"]
 
 #: The settings that a refit may be given in place of the search's.
 SETTINGS = ("test", "labels", "workers", "address", "tracking", *FILE_OPTIONS)
-#: A refit has its own rows, and chooses nothing that it would need held-out rows to judge.
-_ANEW = dict.fromkeys(("data", "test", "validation", "trial_time")) | {"holdout": 0}
+#: A refit has its own files, which the search's encoding might misread with no error. It chooses
+#: nothing that it would need held-out rows to judge.
+_OWN = ("data", "test", "validation", "encoding", "header", "trial_time")
+_ANEW = dict.fromkeys(_OWN) | {"holdout": 0}
 
 
 def refit_model(

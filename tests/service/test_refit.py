@@ -93,9 +93,11 @@ def test_a_new_label_column_is_unknown_in_files_that_lack_it(search_on, work, ca
         return frame.drop(columns="tags").join(flags(frame, names).add_prefix("is_"))
 
     old = with_columns(tickets(120, 0), TAGS)
-    run = search_on(old, work, labels="is_*", order_by="opened")
+    run = search_on(old, work, labels="is_*", order_by="opened", encoding="cp1252")
     later = with_columns(tickets(120, 1, shares=(0.3, 0.3, 0.3, 0.5), year=2025), [*TAGS, NEW])
-    refit_model(run, [old, later.assign(remark="none")], out="again")
+    later.assign(remark="none", channel="café").to_csv("later.csv", index=False, encoding="utf-8")
+    refit_model(run, [old, "later.csv"], out="again")
+    assert "café" in load_model("again").schema.values_of("channel")
     hybrid = load_model("again").estimator["hybrid"]
     assert hybrid.shares_[-1] == pytest.approx(later[f"is_{NEW}"].mean())
     assert "--blank-labels zero" in caplog.text
