@@ -11,6 +11,8 @@ provider:
 
 auth:
   ssh_user: ubuntu
+  # `ray up` copies this key to the head, which needs it to start the workers.
+  ssh_private_key: ~/.ssh/mlhl-cluster
 
 file_mounts:
   ~/mlhl-dist: ./dist

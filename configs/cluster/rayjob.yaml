@@ -13,6 +13,7 @@ spec:
   rayClusterSpec:
     rayVersion: "2.61.0"
     authOptions: {mode: token}  # Needs KubeRay 1.6 or later.
+    enableInTreeAutoscaling: true  # The search asks for as many workers as it can keep busy.
     headGroupSpec:
       rayStartParams:
         # The head's CPUs are for the driver and its MLflow mirror.
@@ -36,9 +37,9 @@ spec:
               persistentVolumeClaim: {claimName: mlhl-work}
     workerGroupSpecs:
       - groupName: workers
-        replicas: 4
-        minReplicas: 4
-        maxReplicas: 4
+        replicas: 1
+        minReplicas: 0
+        maxReplicas: 8
         rayStartParams: {}
         template:
           spec:

@@ -1,13 +1,14 @@
 """Where stages run: the interface, and the back end that is this process."""
 
+import sys
 import traceback
 from collections.abc import Hashable, Sequence
 from types import ModuleType
 from typing import Any, Protocol
 
-from mlhl.stages import Receipt, Stage, run
+from mlhl.stages import Needs, Receipt, Stage, run
 
-__all__ = ["Backend", "LocalBackend", "StageError"]
+__all__ = ["Backend", "LocalBackend", "LostError", "StageError"]
 
 
 class StageError(Exception):
@@ -24,11 +25,28 @@ class StageError(Exception):
         return cls(f"{type(error).__name__}: {error}", details)
 
 
+class LostError(StageError):
+    """A worker or a node has died. ``handle`` is the earlier result that went with it, if any."""
+
+    def __init__(self, cause: str, details: str = "", handle: Any = None) -> None:
+        super().__init__(cause, details)
+        self.handle = handle
+
+
 class Backend(Protocol):
     """Runs stages. A *handle* stands for a result, and a *task* for a stage that has started."""
 
     def slots(self) -> int:
-        """Return how many stages can run at once just now."""
+        """Return how many stages can be expected to run at once just now: at least one."""
+
+    def room(self) -> Needs:
+        """Return the memory and the CPUs that all started stages together may be granted."""
+
+    def grant(self, needs: Needs) -> Needs:
+        """Return what a stage with these needs is given, which is no more than one worker has."""
+
+    def request(self, stages: Sequence[Needs]) -> None:
+        """Ask for the workers to run these stages at once. Repeat this every second or so."""
 
     def send_along(self, modules: Sequence[ModuleType]) -> None:
         """Send the code of these modules with every stage that uses it."""
@@ -41,6 +59,9 @@ class Backend(Protocol):
 
     def start(self, stage: Stage, inputs: Sequence[Any]) -> Hashable:
         """Start a stage on the handles of its inputs, and return its task."""
+
+    def queued(self) -> list[Any]:
+        """Return the tasks that are still waiting for a worker."""
 
     def wait(self, tasks: Sequence[Any], timeout: float) -> list[Any]:
         """Return the tasks that have ended, waiting up to ``timeout`` seconds for the first."""
@@ -58,6 +79,15 @@ class LocalBackend:
     def slots(self) -> int:
         return 1
 
+    def room(self) -> Needs:
+        return Needs(memory=sys.maxsize, cpus=self.slots())
+
+    def grant(self, needs: Needs) -> Needs:
+        return Needs(cpus=min(needs.cpus, self.slots()))
+
+    def request(self, stages: Sequence[Needs]) -> None:
+        pass
+
     def send_along(self, modules: Sequence[ModuleType]) -> None:
         pass
 
@@ -69,6 +99,9 @@ class LocalBackend:
 
     def start(self, stage: Stage, inputs: Sequence[Any]) -> Hashable:
         return lambda: run(stage.function, stage.params, *inputs)
+
+    def queued(self) -> list[Any]:
+        return []
 
     def wait(self, tasks: Sequence[Any], timeout: float) -> list[Any]:
         # A task runs when it is collected, so it has not ended for a caller that cannot wait.

@@ -2,23 +2,30 @@
 
 import heapq
 import itertools
+import math
+import statistics
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from mlhl.stages import Stage
-from search.execute.backend import Backend, LocalBackend, StageError
+from mlhl.stages import Needs, Stage
+from search.execute.backend import Backend, LocalBackend, LostError, StageError
 
 __all__ = ["Executor", "Job", "open_executor"]
 
 CACHE_BYTES_PER_SLOT = 400 * 2**20
 #: To the cache, a stage costs at least this much, so that quick ones go in the order of last use.
 _LEAST_SECONDS = 0.1
-#: A new worker's start counts as its first stage's time, so for this long nothing is stopped.
+#: A new worker imports and compiles in its first stages, so for this long nothing is stopped.
 WORKER_START_SECONDS = 10.0
+#: How often a stage is run again whose worker or node died, or whose result was lost with one.
+RETRIES = 3
+#: One driver starts about so many stages a second, so it asks for no more workers than end them.
+_STAGES_PER_SECOND = 128
+_SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_REQUESTS = 0.2, 1.0
 
 
 @dataclass(eq=False)
@@ -29,10 +36,13 @@ class _Node:
     rank: tuple[float, int]
     #: Inputs are held only until the stage ends, so that the cache may then drop them.
     inputs: list["_Node"] = field(default_factory=list)
-    waiting: list["_Node"] = field(default_factory=list)
+    waiting: dict["_Node", None] = field(default_factory=dict)
     holders: int = 0
     task: Any = None
+    granted: Needs = field(default_factory=Needs)
+    #: When its work began or, until then, when it was last seen waiting for a worker.
     started: float = 0.0
+    retries: int = 0
     ended: bool = False
     handle: Any = None
     error: StageError | None = None
@@ -71,10 +81,11 @@ class Job:
 
 
 class Executor:
-    """Starts a stage when its inputs are ready and a slot is free, lowest priority number first.
+    """Starts a stage when its inputs are ready and there is room, lowest priority number first.
 
-    Keeping the queue here, not in the back end, lets urgent stages overtake and tells a stage's
-    time from its wait. Failures are never cached. Not thread-safe.
+    There is room while the stages' memory and CPUs fit, and always for one stage. Keeping the queue
+    here, not in the back end, lets urgent stages overtake. What is lost with a worker or a node is
+    computed again. Failures are never cached. Not thread-safe.
 
     Attributes
     ----------
@@ -96,6 +107,8 @@ class Executor:
         self._scopes: list[list[str]] = [[]]
         #: When a worker may last have been replaced.
         self._new_worker = time.monotonic()
+        self._looked = self._requested = 0.0
+        self._recent_seconds = deque([1.0], maxlen=100)
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -105,7 +118,7 @@ class Executor:
             yield
         finally:
             for key in self._scopes.pop():
-                del self._nodes[key]
+                self._nodes.pop(key, None)
 
     def constant(self, key: str, value: Any) -> Stage:
         """Share ``value`` until the `scope` ends, and return the stage that stands for it."""
@@ -133,9 +146,15 @@ class Executor:
 
     def results(self, job: Job) -> list[Any]:
         """Return an ended job's values, or raise its `StageError`."""
-        if job.error:
-            raise job.error
-        return [self.backend.get(node.handle) for node in job.targets]
+        while not job.error:
+            try:
+                return [self.backend.get(node.handle) for node in job.targets]
+            except LostError as error:
+                if error.handle is None:
+                    raise
+                self._recompute(job.targets, error)
+                self.wait([job])
+        raise job.error
 
     def release(self, job: Job) -> None:
         """Let go of a job. Its stages stop, unless another job needs them."""
@@ -148,6 +167,7 @@ class Executor:
 
         A job is not charged for a stage that another job asked for first, which may hang too.
         """
+        self._hold_back_clocks()
         now = time.monotonic()
         if now - self._new_worker < WORKER_START_SECONDS:
             return
@@ -173,6 +193,8 @@ class Executor:
             if node := self._running.pop(task, None):
                 self._collect(node)
         self._fill_slots()
+        self._hold_back_clocks()
+        self._request_workers()
 
     def as_completed(self, stages: Iterable[Stage]) -> Iterator[tuple[Stage, Any]]:
         """Run stages in the given order, and yield each with its value as it ends."""
@@ -204,10 +226,7 @@ class Executor:
             inputs = [self._hold(source, priority, caused) for source in stage.inputs]
             node = self._nodes[stage.key] = _Node(stage, (priority, next(self._serial)), inputs)
             caused.append(node)
-            for source in inputs:
-                if not source.ended:
-                    source.waiting.append(node)
-            self._queue_if_ready(node)
+            self._line_up(node)
         elif self._unheld.pop(stage.key, None):
             self._unheld_bytes -= node.size
         node.holders += 1
@@ -245,25 +264,85 @@ class Executor:
             del self._unheld[least.stage.key], self._nodes[least.stage.key]
             self._dropped_worth, least.handle = least.worth, None
 
-    def _queue_if_ready(self, node: _Node) -> None:
-        if all(source.ended for source in node.inputs):
+    def _line_up(self, node: _Node) -> None:
+        """Queue a stage, or have it wait for its inputs, or fail it if one of them has failed."""
+        if error := next((source.error for source in node.inputs if source.error), None):
+            self._end(node, error)
+        elif missing := [source for source in node.inputs if not source.ended]:
+            for source in missing:
+                source.waiting[node] = None
+        else:
             heapq.heappush(self._ready, (node.rank, node))
 
     def _fill_slots(self) -> None:
-        slots = self.backend.slots()
-        while self._ready and len(self._running) < slots:
-            _, node = heapq.heappop(self._ready)
-            if not node.ended:
-                node.started = time.monotonic()
-                node.task = self.backend.start(node.stage, [each.handle for each in node.inputs])
-                self._running[node.task] = node
+        memory, cpus, _ = self.backend.room()
+        for node in self._running.values():
+            memory, cpus = memory - node.granted.memory, cpus - node.granted.cpus
+        while self._ready:
+            _, node = self._ready[0]
+            node.granted = self.backend.grant(node.stage.needs)
+            fits = node.granted.memory <= memory and node.granted.cpus <= cpus
+            if self._running and not (fits or node.ended):
+                return  # Smaller stages wait too, or a large one might never get its turn.
+            heapq.heappop(self._ready)
+            if node.ended:
+                continue
+            if any(source.error or not source.ended for source in node.inputs):  # One was lost.
+                self._line_up(node)
+                continue
+            memory, cpus = memory - node.granted.memory, cpus - node.granted.cpus
+            node.started = time.monotonic()
+            node.task = self.backend.start(node.stage, [each.handle for each in node.inputs])
+            self._running[node.task] = node
+
+    def _hold_back_clocks(self) -> None:
+        """Charge no stage for the time that it waits for a worker."""
+        if (now := time.monotonic()) - self._looked > _SECONDS_BETWEEN_LOOKS:
+            self._looked = now
+            for task in self.backend.queued():
+                if node := self._running.get(task):
+                    node.started = now
+
+    def _request_workers(self) -> None:
+        """Tell the back end of the stages that could run now, as far as the driver can keep up."""
+        if (now := time.monotonic()) - self._requested > _SECONDS_BETWEEN_REQUESTS:
+            self._requested = now
+            seconds = [*self._recent_seconds, *(now - n.started for n in self._running.values())]
+            most = math.ceil(_STAGES_PER_SECOND * statistics.fmean(seconds))
+            nodes = [*self._running.values(), *(node for _, node in self._ready if not node.ended)]
+            self.backend.request([node.stage.needs for node in nodes[:most]])
+
+    def _recompute(self, nodes: Iterable[_Node], error: LostError) -> None:
+        """Run the stage again, among these held ones, whose result has been lost."""
+        for node in nodes:
+            if node.ended and not node.error and node.handle is error.handle:
+                node.ended, node.handle = False, None
+                node.inputs = [self._hold(source, node.rank[0], []) for source in node.stage.inputs]
+                self._retry(node, error)
+
+    def _retry(self, node: _Node, error: LostError) -> None:
+        node.retries += 1
+        if node.retries > RETRIES:
+            self._end(node, error)
+        else:
+            node.task, self._new_worker = None, time.monotonic()
+            self._line_up(node)
 
     def _collect(self, node: _Node) -> None:
         try:
             receipt, node.handle = self.backend.collect(node.task)
+        except LostError as error:
+            if error.handle is None:
+                self._retry(node, error)
+            else:
+                node.task = None
+                self._recompute(node.inputs, error)
+                self._line_up(node)
+            return
         except StageError as error:
             self._end(node, error)
             return
+        self._recent_seconds.append(receipt.seconds)
         node.task, node.seconds, node.size = None, receipt.seconds, receipt.size
         self.hosts[receipt.host] += 1
         self._end(node, None)
@@ -275,14 +354,10 @@ class Executor:
         node.ended, node.error = True, error
         if error:
             del self._nodes[node.stage.key]
-        for follower in dict.fromkeys(node.waiting):
-            if follower.ended:
-                continue
-            if error:
-                self._end(follower, error)
-            else:
-                self._queue_if_ready(follower)
-        inputs, node.inputs, node.waiting = node.inputs, [], []
+        for follower in node.waiting:
+            if not follower.ended:
+                self._line_up(follower)
+        inputs, node.inputs, node.waiting = node.inputs, [], {}
         for source in inputs:
             self._let_go(source)
 

@@ -22,8 +22,16 @@ _RUNS_PER_ANALYSIS = 1000
 
 
 def can_insert() -> bool:
-    """Whether the tracking store is one that `insert_runs` can write to."""
-    return is_tested_sqlite(tracking_uri())
+    """Whether `insert_runs` can write to the tracking store, with the installed MLflow."""
+    if not is_tested_sqlite(tracking_uri()):
+        return False
+    sample = Run("sample", "FINISHED", 0, 1, {"a": "1"}, {"b": [1.0]}, {"c": "1"})
+    try:
+        with engine(tracking_uri()).connect() as connection:  # Nothing is committed.
+            _insert(connection, [sample], 0, "")
+    except Exception:  # A release may change its tables or their classes in any way.
+        return False
+    return True
 
 
 def insert_runs(experiment_id: str, runs: Sequence[Run]) -> None:
@@ -31,28 +39,34 @@ def insert_runs(experiment_id: str, runs: Sequence[Run]) -> None:
     experiment = client().get_experiment(experiment_id)
     if experiment.lifecycle_stage != "active":
         raise StoreError(f"The experiment {experiment.name!r} has been deleted")
-    tables = defaultdict(list)
-    for run in runs:
-        run_id = uuid.uuid4().hex
-        for table, row in _rows(run, run_id, experiment):
-            tables[table].append({"run_uuid": run_id, **row})
     with engine(tracking_uri()).begin() as connection:
-        for table, rows in tables.items():
-            connection.execute(table.__table__.insert(), rows)
+        _insert(connection, runs, int(experiment_id), experiment.artifact_location)
         n_runs = connection.exec_driver_sql("SELECT max(rowid) FROM runs").scalar()
         if n_runs % _RUNS_PER_ANALYSIS < len(runs):
             connection.exec_driver_sql("PRAGMA analysis_limit = 1000")  # A sample is enough.
             connection.exec_driver_sql("ANALYZE")
 
 
-def _rows(run: Run, run_id: str, experiment: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
+def _insert(connection: Any, runs: Sequence[Run], experiment: int, files: str) -> None:
+    tables = defaultdict(list)
+    for run in runs:
+        run_id = uuid.uuid4().hex
+        for table, row in _rows(run, run_id, experiment, files):
+            tables[table].append({"run_uuid": run_id, **row})
+    for table, rows in tables.items():
+        connection.execute(table.__table__.insert(), rows)
+
+
+def _rows(
+    run: Run, run_id: str, experiment: int, files: str
+) -> Iterator[tuple[Any, dict[str, Any]]]:
     from mlflow.store.tracking.dbmodels import models
     from mlflow.utils.uri import append_to_uri_path
 
     info = {
         "name": run.name,
-        "experiment_id": int(experiment.experiment_id),
-        "artifact_uri": append_to_uri_path(experiment.artifact_location, run_id, "artifacts"),
+        "experiment_id": experiment,
+        "artifact_uri": append_to_uri_path(files, run_id, "artifacts"),
         "status": run.status,
         "start_time": run.start,
         "end_time": run.end,

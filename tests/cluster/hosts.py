@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import pickle
+import select
 import shlex
 import subprocess
 import sys
@@ -10,12 +12,13 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-#: In every host's private memory, so it goes when the host does.
+import cloudpickle
 import platformdirs
 import psutil
 
 import mlhl
 
+#: In every host's private memory, so it goes when the host does.
 HOME = "/dev/shm/home"
 ENVIRONMENT = {
     "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
@@ -26,6 +29,7 @@ ENVIRONMENT = {
 }
 #: With the launcher file in its home, these keep a Ray that a test starts from calling out.
 QUIET_RAY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9"}
+RAY_START = "ray", "start", f"--object-store-memory={100 * 2**20}", "--include-log-monitor=false"
 
 
 def until(condition, seconds=120):
@@ -68,15 +72,13 @@ class Host:
         [init] = psutil.Process(self._keeper.pid).children()
         self.pid = init.pid
 
-    def start(self, *command, cwd=HOME, env=None):
+    def start(self, *command, cwd=HOME, env=None, **options):
         enter = ["nsenter", "--target", str(self.pid), "--net", "--uts", "--mount", "--pid"]
         return subprocess.Popen(
             [*enter, "env", f"--chdir={cwd}", *map(str, command)],
             env=self.environment | (env or {}),
-            text=True,
-            stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            **({"text": True, "stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT} | options),
         )
 
     def run(self, *command, status=0, **options):
@@ -97,6 +99,56 @@ def output(process, status=0):
     printed, _ = process.communicate(timeout=240)
     assert process.returncode == status, printed
     return printed
+
+
+_SERVE = """
+import os, pickle, sys, traceback
+answers = os.fdopen(os.dup(1), "wb")
+os.dup2(2, 1)
+import search.execute.executor, search.execute.ray_backend
+while True:
+    try:
+        function, arguments = pickle.load(sys.stdin.buffer)
+        answer = None, function(*arguments)
+    except EOFError:
+        break
+    except BaseException:
+        answer = traceback.format_exc(), None
+    pickle.dump(answer, answers)
+    answers.flush()
+"""
+
+
+class Driver:
+    """A Python on a host, which calls the tests' functions there and so imports only once."""
+
+    def __init__(self, host):
+        pipes = {"text": False, "stdin": subprocess.PIPE, "stderr": None}
+        self._process = host.start("python", "-P", "-c", _SERVE, **pipes)
+
+    def __call__(self, function, *arguments):
+        self.begin(function, *arguments)
+        return self.result()
+
+    def begin(self, function, *arguments):
+        cloudpickle.register_pickle_by_value(sys.modules[__name__])
+        cloudpickle.register_pickle_by_value(sys.modules[function.__module__])
+        cloudpickle.dump((function, arguments), self._process.stdin)
+        self._process.stdin.flush()
+
+    def has_answered(self, timeout=0):
+        return bool(select.select([self._process.stdout], [], [], timeout)[0])
+
+    def until(self, condition):
+        """Wait for something that must happen during the call."""
+        until(lambda: condition() or self.has_answered())
+        assert condition(), self.result()
+
+    def result(self):
+        assert self.has_answered(timeout=200), "gave up waiting"
+        failure, value = pickle.load(self._process.stdout)
+        assert failure is None, failure
+        return value
 
 
 class Network(ExitStack):
@@ -134,18 +186,19 @@ class Cluster:
     }
 
     def __init__(self, network):
-        self._network = network
+        self._network, self.nodes = network, {}
         self.head = network.add("head")
         self.address = f"{self.head.ip}:6379"
-        self._start(self.head, "--head", "--port=6379")
-        self.nodes = {name: self.add(name) for name in ("left", "right")}
+        starting = self._start(self.head, "--head", "--port=6379")
+        self.driver = Driver(self.head)
+        output(starting)
+        self.add("left", "right")
 
-    def add(self, name):
-        host = self._network.add(name, bare=True)
-        self._start(host, f"--address={self.address}")
-        return host
+    def add(self, *names):
+        self.nodes |= {name: self._network.add(name, bare=True) for name in names}
+        for each in [self._start(self.nodes[name], f"--address={self.address}") for name in names]:
+            output(each)
 
     def _start(self, host, *options):
         host.environment |= self._SETTINGS
-        sizes = ["--num-cpus=1", f"--object-store-memory={100 * 2**20}"]
-        host.run("ray", "start", f"--node-ip-address={host.ip}", *sizes, *options)
+        return host.start(*RAY_START, "--num-cpus=1", f"--node-ip-address={host.ip}", *options)

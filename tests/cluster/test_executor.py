@@ -4,9 +4,9 @@ import weakref
 import numpy as np
 import pytest
 
-from mlhl.stages import Stage
-from search.execute.backend import LocalBackend, StageError
-from search.execute.executor import Executor
+from mlhl.stages import Needs, Stage
+from search.execute.backend import LocalBackend, LostError, StageError
+from search.execute.executor import RETRIES, Executor
 
 calls = []
 
@@ -145,3 +145,47 @@ def test_a_constant_is_dropped_when_its_scope_ends():
         assert executor.compute([Stage(len, executor.constant("rows", rows))]) == [3]
     rows = weakref.ref(rows)
     assert rows() is None
+
+
+class Roomy(LocalBackend):
+    """Four CPUs and 100 bytes. It notes what runs together, and ends the oldest task first."""
+
+    def __init__(self):
+        self.together = []
+
+    def room(self):
+        return Needs(100, 4)
+
+    def grant(self, needs):
+        return needs
+
+    def wait(self, tasks, timeout):
+        self.together.append(len(tasks))
+        return tasks[:1]
+
+
+@pytest.mark.parametrize(
+    ("needs", "together"),
+    [
+        ([Needs()] * 5, [4, 4, 3, 2, 1]),
+        ([Needs(40)] * 3, [2, 2, 1]),
+        ([Needs(cpus=3), Needs(), Needs()], [2, 2, 1]),
+        ([Needs(), Needs(500), Needs()], [1, 1, 1]),  # Too large, so alone and in its turn.
+    ],
+)
+def test_stages_start_while_their_memory_and_cpus_fit(needs, together):
+    stages = [Stage(dict, number=i).needing(each) for i, each in enumerate(needs)]
+    Executor(backend := Roomy()).compute(stages)
+    assert backend.together == together
+
+
+def test_a_stage_whose_workers_keep_dying_fails_in_the_end():
+    class Dying(LocalBackend):
+        def collect(self, task):
+            super().collect(task)
+            raise LostError("The worker died.")
+
+    calls.clear()
+    with pytest.raises(StageError, match="The worker died"):
+        Executor(Dying()).compute([Stage(step, name="fatal")])
+    assert len(calls) == 1 + RETRIES

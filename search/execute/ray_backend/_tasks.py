@@ -1,0 +1,179 @@
+"""Run stages as Ray tasks."""
+
+import logging
+import time
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, cast
+
+import ray
+import ray.cloudpickle
+from ray import exceptions
+
+from mlhl.stages import Needs, Receipt, Stage, run
+from search.execute.backend import LostError, StageError
+from search.execute.ray_backend._demand import Demand
+from search.execute.ray_backend._nodes import Nodes
+
+logger = logging.getLogger("mlhl")
+
+#: Ray aborts the driver if a task is cancelled while it is still being submitted.
+_SECONDS_TO_SUBMIT = 0.5
+_SECONDS_TO_WARN = 20
+_INTERRUPTIONS = (
+    exceptions.LocalRayletDiedError,
+    exceptions.NodeDiedError,
+    exceptions.TaskCancelledError,
+    exceptions.TaskUnschedulableError,
+    exceptions.WorkerCrashedError,
+)
+
+
+# With any retries at all, Ray repeats a task that runs out of memory for ever.
+@ray.remote(max_retries=0)
+def _work(*call: Any) -> Iterator[Any]:
+    """Say that the work has begun, then give the receipt and the value."""
+    yield None
+    yield from run(*call)
+
+
+@dataclass(eq=False)
+class _Task:
+    steps: Any
+    inputs: Sequence[Any]
+    granted: Needs
+    sent: float
+    has_begun: bool = False
+
+
+class RayBackend:
+    """Runs each stage as a Ray task, and keeps results in the object store.
+
+    A cluster that ``is_shared`` may have other users, and an autoscaler.
+    """
+
+    def __init__(self, workers: int | None, cpus_per_task: int, *, is_shared: bool = False) -> None:
+        self._workers, self._is_shared = workers, is_shared
+        self._nodes, self._demand = Nodes(workers, cpus_per_task), Demand()
+        self._remotes: dict[Needs, Any] = {}
+        self._tasks: dict[Any, _Task] = {}
+        self._submitted = self._counted = 0.0
+        self._has_warned = False
+
+    def slots(self) -> int:
+        return self._fresh_nodes().slots()
+
+    def room(self) -> Needs:
+        return self._fresh_nodes().room
+
+    def grant(self, needs: Needs) -> Needs:
+        return self._fresh_nodes().grant(needs)
+
+    def request(self, stages: Sequence[Needs]) -> None:
+        if self._is_shared:
+            nodes = self._fresh_nodes()
+            self._demand.renew(
+                [nodes.grant(needs) for needs in stages[: self._workers]], nodes.room
+            )
+
+    def close(self) -> None:
+        """Withdraw the request for workers."""
+        self._demand.withdraw()
+
+    def send_along(self, modules: Sequence[ModuleType]) -> None:
+        for module in modules:
+            ray.cloudpickle.register_pickle_by_value(module)
+
+    def put(self, value: Any) -> Any:
+        return ray.put(value)
+
+    def get(self, handle: Any) -> Any:
+        with _as_stage_error([handle]):
+            return ray.get(handle)
+
+    def start(self, stage: Stage, inputs: Sequence[Any]) -> Hashable:
+        if (granted := self.grant(stage.needs)) not in self._remotes:
+            self._remotes[granted] = _work.options(
+                memory=granted.memory or None, num_cpus=granted.cpus, num_gpus=granted.gpus
+            )
+        steps = self._remotes[granted].remote(stage.function, stage.params, *inputs)
+        self._submitted = time.monotonic()
+        self._tasks[steps.completed()] = _Task(steps, inputs, granted, self._submitted)
+        return cast(Hashable, steps.completed())
+
+    def queued(self) -> list[Any]:
+        for task in self._tasks.values():
+            task.has_begun = task.has_begun or task.steps.next_ready()
+        return [ref for ref, task in self._tasks.items() if not task.has_begun]
+
+    def wait(self, tasks: Sequence[Any], timeout: float) -> list[Any]:
+        if not tasks:
+            return []
+        if timeout:
+            ray.wait(list(tasks), timeout=timeout)
+        return list(ray.wait(list(tasks), num_returns=len(tasks), timeout=0)[0])
+
+    def collect(self, task: Any) -> tuple[Receipt, Any]:
+        ended = self._tasks.pop(task)
+        with _as_stage_error(ended.inputs):
+            _, *outcome = refs = list(ended.steps)
+            if len(outcome) != 2:
+                ray.get(refs[-1])  # Raises what cut the steps short.
+            receipt, value = outcome
+            ray.get(task)
+            return ray.get(receipt), value
+
+    def cancel(self, task: Any) -> None:
+        self._tasks.pop(task, None)
+        self._stop(task)
+
+    def _stop(self, task: Any) -> None:
+        pause = max(self._submitted + _SECONDS_TO_SUBMIT - time.monotonic(), 0)
+        if not ray.wait([task], timeout=pause)[0]:
+            ray.cancel(task, force=True)
+
+    def _fresh_nodes(self) -> Nodes:
+        if (now := time.monotonic()) - self._counted > 1:
+            self._nodes.count()
+            self._counted = now
+            late = [ref for ref in self.queued() if now - self._tasks[ref].sent > 1]
+            if self._is_shared:
+                held = (task.granted.cpus for ref, task in self._tasks.items() if ref not in late)
+                self._nodes.count_taken(sum(held))
+            for ref in late:
+                if self._nodes.is_stranded(self._tasks[ref].granted):
+                    self._stop(ref)  # It is started again, and then asks for less.
+            if late and len(late) == len(self._tasks):
+                self._warn_of_waiting(now - self._submitted)
+        return self._nodes
+
+    def _warn_of_waiting(self, seconds: float) -> None:
+        if seconds > _SECONDS_TO_WARN and not self._has_warned:
+            self._has_warned = True
+            logger.warning("Waiting for Ray, which has had no free worker for %.0f s.", seconds)
+
+
+@contextmanager
+def _as_stage_error(handles: Sequence[Any]) -> Iterator[None]:
+    """Translate Ray's errors. ``handles`` are the results that the block needs."""
+    try:
+        yield
+    except exceptions.RayError as error:
+        cause = error.cause if isinstance(error, exceptions.RayTaskError) else error
+        if not isinstance(cause, exceptions.RayError):
+            raise StageError.wrap(cause, str(error)) from error
+        first_line = str(cause).strip().partition("\n")[0]
+        message = f"{type(cause).__name__}: {first_line}"
+        if isinstance(cause, exceptions.ObjectLostError):
+            lost = next((each for each in handles if each.hex() == cause.object_ref_hex), None)
+            raise LostError(message, str(error), lost) from error
+        if isinstance(cause, _INTERRUPTIONS):
+            raise LostError(message, str(error)) from error
+        if isinstance(cause, exceptions.OutOfMemoryError):
+            message = (
+                "Out of memory: Ray stopped the stage because its node was full. Use fewer "
+                "--workers, or nodes with more memory."
+            )
+        raise StageError(message, str(error)) from error
