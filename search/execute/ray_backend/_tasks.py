@@ -34,9 +34,11 @@ _INTERRUPTIONS = (
 # With any retries at all, Ray repeats a task that runs out of memory for ever.
 @ray.remote(max_retries=0)
 def _work(*call: Any) -> Iterator[Any]:
-    """Say that the work has begun, then give the receipt and the value."""
+    """Say that the work has begun, then give the value and the receipt."""
     yield None
-    yield from run(*call)
+    receipt, value = run(*call)
+    yield value
+    yield receipt
 
 
 @dataclass(eq=False)
@@ -118,12 +120,8 @@ class RayBackend:
     def collect(self, task: Any) -> tuple[Receipt, Any]:
         ended = self._tasks.pop(task)
         with _as_stage_error(ended.inputs):
-            _, *outcome = refs = list(ended.steps)
-            if len(outcome) != 2:
-                ray.get(refs[-1])  # Raises what cut the steps short.
-            receipt, value = outcome
-            ray.get(task)
-            return ray.get(receipt), value
+            steps = list(ended.steps)  # A failure is always the last.
+            return ray.get(steps[-1]), steps[1]
 
     def cancel(self, task: Any) -> None:
         self._tasks.pop(task, None)
