@@ -102,18 +102,20 @@ def output(process, status=0):
 
 
 _SERVE = """
-import os, pickle, sys, traceback
+import faulthandler, os, pickle, sys, traceback
 answers = os.fdopen(os.dup(1), "wb")
 os.dup2(2, 1)
 import search.execute.executor, search.execute.ray_backend
 while True:
     try:
         function, arguments = pickle.load(sys.stdin.buffer)
+        faulthandler.dump_traceback_later(50)  # Shows where a test hangs.
         answer = None, function(*arguments)
     except EOFError:
         break
     except BaseException:
         answer = traceback.format_exc(), None
+    faulthandler.cancel_dump_traceback_later()
     pickle.dump(answer, answers)
     answers.flush()
 """

@@ -153,13 +153,13 @@ def test_the_callers_ray_is_shared_and_left_running(cluster):
                 executor.stop_overdue([job], limit=1)
             assert not job.ended
             assert executor.backend.slots() == 1
-            ray.kill(others.pop())
+            others.clear()
             executor.wait([job])
             assert executor.results(job) == [{"a": 1}]
         refusal = "asks for 2 CPUs, but the largest Ray node has 1. Lower cpus_per_task"
         with pytest.raises(InputError, match=refusal), open_executor(cpus_per_task=2) as executor:
             executor.compute([Stage(dict, a=1)])
-        assert ray.get(others[0].ready.remote())
+        assert ray.get(Other.remote().ready.remote())
         ray.shutdown()
 
     cluster.driver(share, cluster.address)

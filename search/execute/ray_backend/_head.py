@@ -14,7 +14,6 @@ def main(files: Path, secrets: Path, cpus: int | None) -> None:
     (secrets / "ray_bootstrap_config.yaml").write_text("{}\n")
     users_home, os.environ["HOME"] = str(Path.home()), str(secrets)
 
-    from ray._private import utils
     from ray._private.node import Node
     from ray._private.parameter import RayParams
 
@@ -22,8 +21,6 @@ def main(files: Path, secrets: Path, cpus: int | None) -> None:
         def start_api_server(self, **_: object) -> None:
             pass
 
-    # Ray's agent then loads nothing that only the dashboard reads.
-    utils.get_dashboard_dependency_error = lambda: ImportError("The dashboard is not wanted.")
     settings = RayParams(
         node_ip_address="127.0.0.1",
         num_cpus=cpus,

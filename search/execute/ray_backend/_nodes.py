@@ -34,10 +34,7 @@ class Nodes:
 
     def count(self) -> None:
         """Notice the nodes that have joined or left."""
-        alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        every = [
-            Needs(*(int(has.get(key, 0)) for key in ("memory", "CPU", "GPU"))) for has in alive
-        ]
+        every = [_size(node["Resources"]) for node in ray.nodes() if node["Alive"]]
         usable = [size for size in every if size.cpus >= self._per_task]
         largest = max((size.cpus for size in every), default=0)
         if usable:
@@ -61,7 +58,7 @@ class Nodes:
     def grant(self, needs: Needs) -> Needs:
         """Return the most of ``needs`` that one node has."""
         cpus = self._within_limit(max(needs.cpus, self._per_task))
-        wanted = Needs(needs.memory - needs.memory % _MEMORY_STEP, cpus, needs.gpus)
+        wanted = Needs(_in_steps(needs.memory), cpus, needs.gpus)
         offers = (Needs(*map(min, wanted, size)) for size in self._sizes)
         least = Needs(cpus=self._per_task)
         return max(offers, key=lambda offer: (offer.gpus, offer), default=least)
@@ -73,6 +70,15 @@ class Nodes:
 
     def _within_limit(self, cpus: int) -> int:
         return min(cpus, self._workers * self._per_task) if self._workers else cpus
+
+
+def _size(resources: dict[str, float]) -> Needs:
+    memory, cpus, gpus = (int(resources.get(name, 0)) for name in ("memory", "CPU", "GPU"))
+    return Needs(_in_steps(memory), cpus, gpus)
+
+
+def _in_steps(memory: int) -> int:
+    return memory - memory % _MEMORY_STEP
 
 
 def too_few_cpus(asked: int, largest: int) -> InputError:
