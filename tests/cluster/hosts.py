@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import cloudpickle
@@ -89,6 +89,14 @@ class Host:
         """Return where one of the host's files is seen from outside."""
         return Path(f"/proc/{self.pid}/root{inside}")
 
+    def commands(self):
+        """Return the command lines of the host's living processes."""
+        found = set()
+        for file in self.path("/proc").glob("[0-9]*/cmdline"):
+            with suppress(OSError):
+                found.add(file.read_bytes())
+        return found - {b""}
+
     def kill(self):
         """Pull the plug."""
         self._keeper.kill()
@@ -109,7 +117,7 @@ import search.execute.executor, search.execute.ray_backend
 while True:
     try:
         function, arguments = pickle.load(sys.stdin.buffer)
-        faulthandler.dump_traceback_later(50)  # Shows where a test hangs.
+        faulthandler.dump_traceback_later(150)  # Shows where a test hangs.
         answer = None, function(*arguments)
     except EOFError:
         break

@@ -147,15 +147,18 @@ def test_the_callers_ray_is_shared_and_left_running(cluster):
         with pytest.MonkeyPatch.context() as patch, open_executor() as executor:
             patch.setattr(executor_module, "WORKER_START_SECONDS", 0)
             job = executor.submit([Stage(dict, a=1).needing(Needs(2**50, 64, 8))])
+            executor.extend(job, [Stage(dict, a=a) for a in (2, 3, 4)])
             deadline = time.monotonic() + 2
             while time.monotonic() < deadline:
                 executor.advance(0.1)
                 executor.stop_overdue([job], limit=1)
             assert not job.ended
             assert executor.backend.slots() == 1
+            assert ray.util.list_named_actors(all_namespaces=True)  # It asks for more workers.
             others.clear()
             executor.wait([job])
-            assert executor.results(job) == [{"a": 1}]
+            assert executor.results(job) == [{"a": a} for a in (1, 2, 3, 4)]
+        until(lambda: not ray.util.list_named_actors(all_namespaces=True), seconds=20)
         refusal = "asks for 2 CPUs, but the largest Ray node has 1. Lower cpus_per_task"
         with pytest.raises(InputError, match=refusal), open_executor(cpus_per_task=2) as executor:
             executor.compute([Stage(dict, a=1)])

@@ -41,13 +41,9 @@ def test_a_search_keeps_to_itself(network, folder):
         "{data: data.csv, labels: y*, trials: 4, space: {low_level: [br-nb], graph: none}}"
     )
 
-    def processes():
-        files = host.path("/proc").glob("[0-9]*/cmdline")
-        return {command for file in files if (command := file.read_bytes())}
-
     recorder = host.start("python", "-c", RECORDER)
     assert recorder.stdout.readline() == "ready\n"
-    before, watcher = processes(), host.start("python", "-c", WATCHER)
+    before, watcher = host.commands(), host.start("python", "-c", WATCHER)
     names = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
     proxy = dict.fromkeys(names, "http://127.0.0.1:3128")
     printed = host.run("mlhl", "search", "small.yaml", "--out=out", cwd=folder, env=proxy)
@@ -58,7 +54,7 @@ def test_a_search_keeps_to_itself(network, folder):
     assert len(listening) > 2
     assert {ip for ip, _ in listening} <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
     assert host.path("/dev/shm/requests").read_text() == ""
-    assert processes() == before
+    assert host.commands() == before
     assert list(host.path(ENVIRONMENT["TMPDIR"]).iterdir()) == []
     assert not host.path(f"{HOME}/.ray").exists()
     noise = ("INFO", "WARNING", "Warning", "Traceback", "raylet", "pid=", "[I ", "\x1b")

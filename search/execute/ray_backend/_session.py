@@ -63,7 +63,7 @@ def _joined_private(workers: int | None, cpus_per_task: int) -> Iterator[None]:
         private = environment(
             RAY_AUTH_TOKEN=started.token, RAY_JOB_CONFIG_JSON_ENV_VAR="{}", **NO_PROXY
         )
-        with private, _network(is_open=False):
+        with private, _on_loopback():
             if not ip_address(ray.util.get_node_ip_address()).is_loopback:
                 raise unsupported_ray("it cannot be kept to loopback")
             _init(started.address())
@@ -77,7 +77,7 @@ def _joined(address: str) -> Iterator[None]:
     shipped = {"py_modules": list(mlhl.__path__), "excludes": ["__pycache__"]}
     with _as_driver():
         try:
-            with environment(RAY_OVERRIDE_JOB_RUNTIME_ENV="1"), _network(is_open=True):
+            with environment(RAY_OVERRIDE_JOB_RUNTIME_ENV="1"):
                 _init(address, runtime_env=shipped)
         except ray.exceptions.AuthenticationError as error:
             raise InputError(
@@ -122,10 +122,10 @@ def _as_driver() -> Iterator[None]:
 
 
 @contextmanager
-def _network(*, is_open: bool) -> Iterator[None]:
+def _on_loopback() -> Iterator[None]:
     """Set the switch that Ray read from the environment when it was imported."""
     before = getattr(ray_constants, "ENABLE_RAY_CLUSTER", True)
-    ray_constants.ENABLE_RAY_CLUSTER = is_open
+    ray_constants.ENABLE_RAY_CLUSTER = False
     try:
         yield
     finally:
