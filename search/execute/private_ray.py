@@ -38,7 +38,7 @@ _DEFAULTS = {
 }
 _TESTED_RAY = "2.61"
 #: A socket's whole path must fit in 103 bytes.
-_LONGEST_SOCKET_FOLDER = 70
+_LONGEST_SOCKET_FOLDER = 95
 _HEAD = Path(__file__).with_name("ray_backend") / "_head.py"
 
 
@@ -49,11 +49,11 @@ class PrivateRay:
         self.size = workers, cpus_per_task
         self.token = secrets.token_hex(32)
         with ExitStack() as stack:
-            if parent := os.environ.get("RAY_TMPDIR"):
-                Path(parent).mkdir(parents=True, exist_ok=True)
-            files = stack.enter_context(scratch_folder(parent)).resolve()
-            is_short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_SOCKET_FOLDER
-            self._folder = stack.enter_context(scratch_folder(None if is_short else "/tmp"))
+            parent = Path(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()).absolute()
+            parent.mkdir(parents=True, exist_ok=True)
+            files = self._folder = stack.enter_context(scratch_folder(parent))
+            if len(os.fsencode(files)) > _LONGEST_SOCKET_FOLDER:
+                self._folder = stack.enter_context(scratch_folder("/tmp"))
             cpus = (workers or 0) * cpus_per_task
             with (self._folder / "log").open("wb") as log, _deaf_children():
                 self._process = subprocess.Popen(

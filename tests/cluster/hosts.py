@@ -29,6 +29,7 @@ ENVIRONMENT = {
 }
 #: With the launcher file in its home, these keep a Ray that a test starts from calling out.
 QUIET_RAY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9"}
+QUIET_RAY |= {"RAY_enable_metrics_collection": "0"}  # Nobody reads them, and they take time.
 RAY_START = "ray", "start", f"--object-store-memory={100 * 2**20}", "--include-log-monitor=false"
 
 

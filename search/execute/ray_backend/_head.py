@@ -28,7 +28,7 @@ def main(files: Path, secrets: Path, cpus: int | None) -> None:
         plasma_store_socket_name=str(secrets / "store"),
         raylet_socket_name=str(secrets / "raylet"),
         include_dashboard=False,
-        include_log_monitor=False,
+        include_log_monitor=False,  # type: ignore[arg-type]
         no_monitor=True,
         env_vars={"HOME": users_home},  # For the workers.
     )
