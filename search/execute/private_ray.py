@@ -36,6 +36,8 @@ _DEFAULTS = {
     "RAY_worker_register_timeout_seconds": "600",
     "RAY_health_check_failure_threshold": "60",
 }
+#: So many workers import mlhl before they have work. More might stay idle, and hold the memory.
+_MOST_PRELOADED = 16
 _TESTED_RAY = "2.61"
 #: A socket's whole path must fit in 103 bytes.
 _LONGEST_SOCKET_FOLDER = 95
@@ -58,7 +60,7 @@ class PrivateRay:
             with (self._folder / "log").open("wb") as log, _deaf_children():
                 self._process = subprocess.Popen(
                     [sys.executable, "-P", _HEAD, files, self._folder, str(cpus)],
-                    env=self._environment(cpus_per_task),
+                    env=self._environment(),
                     stdin=subprocess.PIPE,
                     stdout=log,
                     stderr=log,
@@ -86,12 +88,13 @@ class PrivateRay:
         """Whether it is starting or running."""
         return self._process.poll() is None
 
-    def _environment(self, cpus_per_task: int) -> dict[str, str]:
+    def _environment(self) -> dict[str, str]:
+        workers, cpus_per_task = self.size
         defaults = _DEFAULTS | {"OMP_NUM_THREADS": str(cpus_per_task)}
-        if cpus_per_task == 1:  # Ray starts a worker for each CPU, and all of them will be used.
-            defaults["RAY_preload_python_modules"] = "mlhl.stages"
-        else:
+        if cpus_per_task > 1:  # Ray would start a worker for each CPU.
             defaults["RAY_enable_worker_prestart"] = "0"
+        elif (workers or os.cpu_count() or 1) <= _MOST_PRELOADED:
+            defaults["RAY_preload_python_modules"] = "mlhl.stages"
         paths = os.pathsep.join(str(Path(each).absolute()) for each in sys.path)
         own = {"RAY_AUTH_TOKEN": self.token, "PYTHONPATH": paths}
         return defaults | dict(os.environ) | _PRIVATE | own

@@ -56,6 +56,8 @@ class RayBackend:
     A cluster that ``is_shared`` may have other users, and an autoscaler.
     """
 
+    work: Any = _work
+
     def __init__(self, workers: int | None, cpus_per_task: int, *, is_shared: bool = False) -> None:
         self._workers, self._is_shared = workers, is_shared
         self._nodes, self._demand = Nodes(workers, cpus_per_task), Demand()
@@ -97,7 +99,7 @@ class RayBackend:
 
     def start(self, stage: Stage, inputs: Sequence[Any]) -> Hashable:
         if (granted := self.grant(stage.needs)) not in self._remotes:
-            self._remotes[granted] = _work.options(
+            self._remotes[granted] = self.work.options(
                 memory=granted.memory or None, num_cpus=granted.cpus, num_gpus=granted.gpus
             )
         steps = self._remotes[granted].remote(stage.function, stage.params, *inputs)
