@@ -11,8 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlhl._out_of_fold import fit_copy, out_of_fold, with_constants
 from mlhl.base import MetaClassifier, label_probabilities, label_shares
+from mlhl.data import hold_out, take_rows
 from mlhl.graphs import Explanation, HighLevelClassifier
 from mlhl.lowlevel import GaussianNaiveBayes
+from mlhl.promise import SET_ASIDE, PrecisionThresholds
 from mlhl.rules import Rule
 from mlhl.sweep import mix
 from mlhl.typing import Array, Estimator, Table
@@ -53,7 +55,8 @@ class HybridClassifier(MetaClassifier):
     lam : float from 0 to 1, default=0.3
     tau : float from 0 to 1, default=0.5
     rule : mlhl.rules.Rule, default=None
-        A learned decision in place of ``tau``. It is fitted on out-of-fold scores.
+        A learned decision in place of ``tau``. It is fitted on out-of-fold scores. For
+        `mlhl.promise.PrecisionThresholds`, a third of the rows only tests the thresholds.
     calibrator : mlhl.calibrators.LabelCalibrator or ClassCalibrator, default=None
         Turns ``M`` into the probabilities of `predict_proba`, and is fitted likewise.
     cv : int, default=5
@@ -117,6 +120,25 @@ class HybridClassifier(MetaClassifier):
             raise TypeError(f"low_level must have predict_proba; {low!r} does not.")
         high = HighLevelClassifier() if self.high_level is None and self.lam else self.high_level
         X, Y = self._check_fit(X, y)
+        if not isinstance(self.rule, PrecisionThresholds):
+            return self._fit_parts(X, Y, low, high)
+        is_aside = hold_out(Y, SET_ASIDE, random_state=self.random_state)
+        train, aside = np.flatnonzero(~is_aside), np.flatnonzero(is_aside)
+        self._fit_parts(take_rows(X, train), Y[train], low, high)
+        return self.certify(take_rows(X, aside), Y[aside])
+
+    def certify(self, X: Table, y: Table, *, groups: Array | None = None) -> Self:
+        """Test the thresholds of a promise of precision again, on rows that are new to the model.
+
+        Rows with equal ``groups`` count as if they were right or wrong together.
+        """
+        M = self.hybrid_score(X)
+        if not isinstance(self.rule_, PrecisionThresholds):
+            raise TypeError(f"rule must be PrecisionThresholds to certify; got {self.rule_!r}.")
+        self.rule_.certify(M, y, groups=groups)
+        return self
+
+    def _fit_parts(self, X: Table, Y: Array, low: Estimator, high: Estimator) -> Self:
         rule = calibrator = None
         if self.rule is not None or self.calibrator is not None:
             plain = clone(self).set_params(rule=None, calibrator=None)
@@ -159,6 +181,8 @@ class HybridClassifier(MetaClassifier):
 
     def decide(self, M: Array) -> Array:
         """Return the labels that `predict` gives for the scores ``M``."""
+        if self.rule_ is not None and self.rule_.decides_constants:
+            return self.rule_.predict(M)
         on = self.tau <= M if self.rule_ is None else self.rule_.predict(M)
         return with_constants(on, self.shares_).astype(np.int8)
 

@@ -7,6 +7,7 @@ __all__ = [
     "GRAPH_PARAMS",
     "ONE_CLASS",
     "OWN_PREFIX",
+    "PROMISE",
     "RULES",
     "TEXT_PARAMS",
     "TRAIN_ROWS",
@@ -33,6 +34,8 @@ OWN_PREFIX = "model__"
 RULES = ("tau", "label_thresholds", "label_set", "expected_f1")
 #: The only rule for a target with one class in each row.
 ONE_CLASS = "one_class"
+#: The only rule under a promise of precision.
+PROMISE = "precision"
 
 
 def fit_params(params: Mapping[str, Any]) -> Params:

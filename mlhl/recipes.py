@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from mlhl.blend import BlendClassifier
@@ -12,6 +13,7 @@ from mlhl.graphs import HighLevelClassifier
 from mlhl.hybrid import HybridClassifier
 from mlhl.lowlevel import LOW_LEVELS
 from mlhl.params import TEXT_PARAMS, fit_params, weights, without_size
+from mlhl.promise import PrecisionThresholds
 from mlhl.rules import ExpectedF1, LabelThresholds, LikeliestClass, LikeliestLabelSet, Rule
 from mlhl.spec import ModelSpec
 from mlhl.typing import Estimator
@@ -34,6 +36,8 @@ class Recipes:
         The low-level models, by name.
     neighbours : {"auto", "exact", "approximate"}
     embedder : Embedder or None
+    promise : PrecisionThresholds or None
+        The rule named ``"precision"``.
     """
 
     schema: Schema | None = None
@@ -42,6 +46,7 @@ class Recipes:
     models: Mapping[str, ModelSpec] = field(default_factory=LOW_LEVELS.copy)
     neighbours: str = "auto"
     embedder: Embedder | None = None
+    promise: PrecisionThresholds | None = None
 
     def reader(self) -> Reader:
         """Return the first step, from raw rows to what both levels take."""
@@ -110,6 +115,9 @@ class Recipes:
                 return LikeliestLabelSet()
             case "one_class":
                 return LikeliestClass()
+            case "precision":
+                promise: Rule = clone(self.promise)
+                return promise
             case "expected_f1":
                 average = self.metric.rpartition("_")[2]
                 return ExpectedF1(average if average in ("micro", "samples") else "label")

@@ -22,6 +22,8 @@ __all__ = ["ExpectedF1", "LabelThresholds", "LikeliestClass", "LikeliestLabelSet
 class Rule(BaseEstimator):
     """Base class of rules. Scores and labels have shape ``(n_samples, n_labels)``."""
 
+    #: Whether it also decides the labels that were constant in training.
+    decides_constants = False
     _takes_unknown = True
     _untaught_tau: float | None = None
 
@@ -41,7 +43,7 @@ class Rule(BaseEstimator):
     def predict(self, scores: Array) -> Array:
         """Return 0 or 1 for each score."""
         check_is_fitted(self)
-        varies = (self.shares_ > 0) & (self.shares_ < 1)
+        varies = (self.shares_ > 0) & (self.shares_ < 1) | self.decides_constants
         scores, tau = np.asarray(scores), self._untaught_tau
         untaught = self.shares_ if tau is None else scores >= tau
         return np.where(varies, self._decide(scores), untaught).astype(np.int8)

@@ -53,6 +53,12 @@ class MultiLabelSearchCV(MetaClassifier):
     metric : str or callable, default=None
         One of `mlhl.metrics.METRICS`, a scikit-learn scorer, or ``function(Y, predicted)``.
         None is "f1_weighted" or, with one class a row, "accuracy".
+    precision : float between 0 and 1, default=None
+        Promise, with 95% confidence for each label, that this share of the rows that get the label
+        have it. A third of the rows is set aside to choose the thresholds, and is never fitted on.
+        The default metric is then "recall_micro".
+    max_latency : str or float, default=None
+        The time in which the model must answer one row: text such as ``"5ms"``, or seconds.
     n_trials : int, default=None
     time : float or str, default=None
         Seconds, or text such as ``"10m"``. With neither budget the search takes 5 minutes.
@@ -121,6 +127,8 @@ class MultiLabelSearchCV(MetaClassifier):
         space: Mapping[str, Any] | None = None,
         *,
         metric: str | Callable[..., float] | None = None,
+        precision: float | None = None,
+        max_latency: float | str | None = None,
         n_trials: int | None = None,
         time: float | str | None = None,
         cv: Any = None,
@@ -144,6 +152,8 @@ class MultiLabelSearchCV(MetaClassifier):
     ) -> None:
         self.space = space
         self.metric = metric
+        self.precision = precision
+        self.max_latency = max_latency
         self.n_trials = n_trials
         self.time = time
         self.cv = cv
@@ -181,8 +191,14 @@ class MultiLabelSearchCV(MetaClassifier):
         if np.ndim(y) == 1:
             self.classes_ = pd.factorize(np.asarray(y), sort=True)[1]
         splits = _splits(self.cv, X, y, data.Y, groups)
-        if splits and self.order_by:
-            raise InputError("order_by makes its own splits, so cv must be a number of folds.")
+        for name in ("order_by", "precision"):
+            if splits and getattr(self, name):
+                raise InputError(f"{name} makes its own splits, so cv must be a number of folds.")
+        if self.precision and np.ndim(y) == 1:
+            raise InputError(
+                "With precision a row may get no label, so y must be a 0/1 matrix, such as "
+                "pandas.get_dummies(y)."
+            )
         with nullcontext(self.out) if self.out else scratch_folder() as out:
             outcome = conduct(
                 self._config(out, splits),
@@ -243,6 +259,8 @@ class MultiLabelSearchCV(MetaClassifier):
     def _config(self, out: Path | str, splits: Splits | None) -> SearchConfig:
         same = (
             "metric",
+            "precision",
+            "max_latency",
             "time",
             "embed",
             "sampler",

@@ -18,6 +18,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="what to optimise (default: f1_weighted; accuracy for classes)",
     )
     add(
+        "--precision",
+        metavar="P",
+        type=float,
+        help="promise this precision for each label, such as 0.9, and search for the most recall",
+    )
+    add("--max-latency", metavar="5ms", help="keep to models that answer one row in this time")
+    add(
         "--embed",
         nargs="?",
         const=True,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mlhl.metrics import RANKING, greater_is_better
-from mlhl.params import ONE_CLASS
+from mlhl.params import ONE_CLASS, PROMISE
 
 
 def verdict(metric: str, low: float, high: float) -> str:
@@ -38,7 +38,7 @@ def describe_causes(params: Mapping[str, Any], metric: str, *, held_out: bool) -
     if metric in RANKING:
         # Out-of-fold scores are judged before calibration.
         causes += ["the winner's calibration"] if held_out else []
-    elif params["rule"] != ONE_CLASS:
+    elif params["rule"] not in (ONE_CLASS, PROMISE):
         causes.append("the threshold" if params["rule"] == "tau" else "the decision rule")
     if not causes:
         return "The winner gives the label graphs no weight, so the two are the same model."

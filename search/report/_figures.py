@@ -10,7 +10,7 @@ from mlhl.metrics import greater_is_better
 from mlhl.typing import Array
 from search.report.page import ACCENT, data_uri, figure_style, svg_bytes
 
-_MARK = "#f26a3d"
+_MARK, _PALE = "#f26a3d", "#9fb3bd"
 #: In inches: small enough that the text stays legible when a phone shrinks the chart.
 _SIZE = (4.4, 3.0)
 _MAX_DOTS = 1000
@@ -29,7 +29,7 @@ def progress_chart(complete: pd.DataFrame, metric: str) -> str:
     with figure_style():
         figure = Figure(figsize=_SIZE)
         axes = figure.add_axes((0.19, 0.15, 0.78, 0.75))
-        axes.plot(elapsed.iloc[dots], scores.iloc[dots], ".", ms=3, c="#9fb3bd", label="trial")
+        axes.plot(elapsed.iloc[dots], scores.iloc[dots], ".", ms=3, c=_PALE, label="trial")
         axes.step(elapsed, best, where="post", color=ACCENT, linewidth=2, label="best so far")
         # A few very bad trials would flatten the part of the chart that matters.
         low, high = scores.quantile([0.1, 1.0] if greater else [0.0, 0.9])
@@ -74,6 +74,35 @@ def surface_chart(
         bar = figure.add_axes((0.79, 0.15, 0.03, 0.75))
         figure.colorbar(mesh, cax=bar, extend="min" if greater else "max", label=metric)
         return data_uri(svg_bytes(figure, dpi=150))
+
+
+def latency_chart(trials: pd.DataFrame, result: Mapping[str, Any]) -> str:
+    """Draw the trials' scores against their estimated latency, with the limit and the winner."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    metric, latency = result["metric"], result["latency"]
+    timed = trials.dropna(subset="cv_latency_ms")
+    with figure_style():
+        figure = Figure(figsize=_SIZE)
+        axes = figure.add_axes((0.19, 0.15, 0.78, 0.75), xscale="log")
+        for state, name, colour in (("complete", "trial", ACCENT), ("pruned", "too slow", _PALE)):
+            dots = timed[timed["state"] == state]
+            if len(dots := dots.iloc[:: 1 + len(dots) // _MAX_DOTS]):
+                axes.plot(dots["cv_latency_ms"], dots[f"cv_{metric}"], ".", c=colour, label=name)
+        ring: dict[str, Any] = {"ms": 9, "mfc": "none", "mec": _MARK, "mew": 2}
+        axes.plot(latency["ms"], result["cv_score"], "o", label="winner", **ring)
+        axes.axvline(latency["max_ms"], color=_MARK, linestyle="--", label="limit")
+        # However narrow the range, it has two round numbers.
+        low, high = axes.get_xlim()
+        axes.set_xlim(low / 1.6, high * 1.6)
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.set(xlabel="milliseconds for one row", ylabel=f"cross-validation {metric}")
+        place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
+        axes.legend(ncols=4, columnspacing=0.8, handletextpad=0.3, **place)
+        return data_uri(svg_bytes(figure))
 
 
 def graph_drawing(graph: Any) -> dict[str, Any]:

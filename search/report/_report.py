@@ -15,7 +15,7 @@ from search.report._bootstrap import (
     score_interval,
 )
 from search.report._contrasts import describe_causes, describe_gap, verdict
-from search.report._figures import graph_drawing, progress_chart, surface_chart
+from search.report._figures import graph_drawing, latency_chart, progress_chart, surface_chart
 from search.report._findings import Findings
 from search.report._labels import confusion, label_tables
 from search.report._words import describe_low_level, describe_winner, format_value, warn_of_no_gain
@@ -59,6 +59,8 @@ def write_report(path: str | Path, findings: Findings) -> None:
         confusion=confusion(findings) if result.get("task") == "single" else None,
         progress=progress_chart(complete, metric),
         surface=None if surface is None else surface_chart(surface, metric, params),
+        promise=result.get("promise"),
+        latency=latency_chart(trials, result) if result.get("latency") else None,
         importance=sorted(findings.importance.items(), key=lambda item: -item[1]),
         families=_families(complete, metric),
         failures=trials.loc[trials["state"] == "failed", "error"].value_counts().head(5),

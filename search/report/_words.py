@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from mlhl.metrics import greater_is_better
@@ -13,6 +13,7 @@ _RULES = {
     "label_thresholds": "Each label has a threshold of its own, shrunk towards {tau}.",
     "label_set": "It predicts the likeliest of the label sets seen in training.",
     "one_class": "It predicts each row's likeliest class.",
+    "precision": "Each label has a threshold of its own.",
     "expected_f1": "It predicts the labels that give the highest expected F1.",
 }
 
@@ -37,7 +38,21 @@ def describe_winner(result: Mapping[str, Any]) -> str:
     model = _blend(ensemble["members"]) if ensemble else describe_low_level(params)
     model += ", stacked so that each label sees the others' scores" if params.get("stack") else ""
     rule = _RULES[params["rule"]].format(tau=format_value(params["tau"]))
-    return f"The winner is {model}. {_high_level(params)} {rule}"
+    return " ".join([f"The winner is {model}.", _high_level(params), rule, *_promises(result)])
+
+
+def _promises(result: Mapping[str, Any]) -> Iterator[str]:
+    if promise := result.get("promise"):
+        yield (
+            f"With {promise['confidence']:.0%} confidence for each label, at least "
+            f"{100 * promise['precision']:g}% of the rows that get it have it. Of all rows, "
+            f"{promise['labelled_share']:.0%} get some label."
+        )
+    if latency := result.get("latency"):
+        yield (
+            f"It answers one row in {format_value(latency['ms'])} ms, and the limit is "
+            f"{format_value(latency['max_ms'])} ms."
+        )
 
 
 def warn_of_no_gain(result: Mapping[str, Any]) -> str | None:

@@ -25,7 +25,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 DEFAULT_SECONDS = 300.0
 _TYPE_NAME = re.compile(r"str|bool|callable|(list|dict)\[.*\]")
-_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
+_UNITS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
 
 
 def _seconds(value: Any) -> Any:
@@ -37,6 +37,13 @@ def _seconds(value: Any) -> Any:
     return float(match[1]) * _UNITS[match[2]]
 
 
+def _latency(value: Any) -> Any:
+    """Ask for a unit wherever a number of milliseconds would pass as seconds."""
+    if isinstance(value, int | str) and not re.fullmatch(r"[\d.\s]+m?s\s*", str(value).lower()):
+        raise ValueError("write a time with its unit, such as 5ms or 0.2s")
+    return _seconds(value)
+
+
 def _not_a_switch(value: Any) -> Any:
     if isinstance(value, bool):  # YAML reads yes and on as True, which would count as 1.
         raise ValueError("write a number")
@@ -44,6 +51,7 @@ def _not_a_switch(value: Any) -> Any:
 
 
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=False)]
+Latency = Annotated[float, BeforeValidator(_latency), Field(gt=0, allow_inf_nan=False)]
 Whole = Annotated[int, BeforeValidator(_not_a_switch)]
 Text = Annotated[str, BeforeValidator(lambda x: str(x) if isinstance(x, Path) else x)]
 Columns = str | list[str] | None
@@ -79,6 +87,8 @@ class SearchConfig(BaseModel):
     folds: Whole = Field(5, ge=2, le=100)
 
     metric: str | Callable[..., float] | None = None
+    precision: float | None = Field(None, gt=0, lt=1)
+    max_latency: Latency | None = None
     space: dict[str, Any] = {}
     embed: bool | Text = False
     sampler: Literal["tpe", "random", "grid"] = "tpe"

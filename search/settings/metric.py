@@ -9,17 +9,19 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 
 from mlhl import metrics
 from mlhl.base import MultiLabelClassifier, label_sets, label_shares
 from mlhl.errors import check_choice
+from mlhl.promise import PrecisionThresholds
 from mlhl.sweep import mix, on_at, on_at_best, sweep
 from mlhl.typing import Array
 from search.settings.plugins import resolve
 
 __all__ = ["DEFAULT_METRICS", "Metric"]
 
-DEFAULT_METRICS = {"multilabel": "f1_weighted", "single": "accuracy"}
+DEFAULT_METRICS = {"multilabel": "f1_weighted", "single": "accuracy", "promise": "recall_micro"}
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Metric:
     occurring: bool = False
     #: The names of the labels, if each row has exactly one.
     classes: tuple[str, ...] | None = None
+    #: The rule that sets every threshold, if a precision is promised.
+    promise: PrecisionThresholds | None = None
 
     @classmethod
     def of(cls, metric: str | Callable[..., float], modules: Path | None = None) -> Self:
@@ -90,11 +94,15 @@ class Metric:
     def sweep(self, C: Array, H: Array, Y: Array, lams: Array, taus: Array) -> Array:
         """Return this metric for each ``lam`` and ``tau``."""
         mixes = (mix(C, H, lam) for lam in lams)
-        if self.classes is not None:
-            return np.array([[self.score(Y, on_at_best(M), M)] * len(taus) for M in mixes])
+        if self.classes is not None or self.promise:
+            return np.array([[self.score(Y, self._decide(M, Y), M)] * len(taus) for M in mixes])
         if self.own is None:
             return sweep(self.name, C, H, Y, lams, taus, occurring=self.occurring)
         return np.array([[self.score(Y, on_at(M, tau), M) for tau in taus] for M in mixes])
+
+    def _decide(self, M: Array, Y: Array) -> Array:
+        """Return the labels, where ``tau`` has no say."""
+        return clone(self.promise).fit(M, Y).predict(M) if self.promise else on_at_best(M)
 
     def best_constant(self, Y: Array) -> tuple[Array, Array]:
         """Return the one prediction that scores best on all of ``Y``, and its probabilities."""
@@ -102,6 +110,8 @@ class Metric:
         proba = np.broadcast_to(shares, Y.shape)
         if self.classes is not None:
             return on_at_best(shares), shares
+        if self.promise:
+            return self._decide(proba, Y)[0], shares
         if self.name in metrics.RANKING:
             return on_at(shares, 0.5), shares
         taus = np.append(np.unique(shares[shares > 0]), 2.0)

@@ -3,7 +3,7 @@
 from mlhl.data import SCALINGS, TEXT_FEATURES
 from mlhl.graphs import DEFAULT_WEIGHTS, DISTANCES, GRAPHS, INSERTIONS, MEASURES, UNLINKED
 from mlhl.metrics import METRICS, RANKING, counted_as
-from mlhl.params import ONE_CLASS, RULES
+from mlhl.params import ONE_CLASS, PROMISE, RULES
 from mlhl.shape import Shape
 from mlhl.spec import AMOUNT, COUNT, POSITIVE, Limit, ModelSpec, Parameter, is_number, log_range
 
@@ -62,11 +62,12 @@ def graph_parameters(shape: Shape) -> dict[str, Parameter]:
     }
 
 
-def decision_parameters(metric: str, shape: Shape) -> dict[str, Parameter]:
+def decision_parameters(metric: str, shape: Shape, *, promised: bool) -> dict[str, Parameter]:
     """Return the parameters of the mix and of the decision."""
     lam = Parameter(0.3, _UNIT, _LAM)
-    if shape.single:  # No threshold has a say.
-        rule = Parameter(ONE_CLASS, [ONE_CLASS], (ONE_CLASS,))
+    if shape.single or promised:  # No common threshold has a say.
+        only = PROMISE if promised else ONE_CLASS
+        rule = Parameter(only, [only], (only,))
         return {"lam": lam, "tau": Parameter(0.5, [0.5], _TAU), "rule": rule}
     # A label set is known only where all of its labels are.
     allowed = tuple(rule for rule in RULES if rule != "label_set" or shape.known_share == 1)

@@ -47,15 +47,18 @@ class Space:
         shape: Shape,
         *,
         grid: bool,
+        promised: bool = False,
     ) -> Self:
         """Fill in what ``given`` leaves out. For a grid, that is one value for each parameter."""
         graphs, decision = (
             _shared.graph_parameters(shape),
-            _shared.decision_parameters(metric, shape),
+            _shared.decision_parameters(metric, shape, promised=promised),
         )
         check_keys(
             given, ("low_level", "scaling", *TEXT_PARAMS, *graphs, "weights", *decision), "space"
         )
+        if promised and (fixed := [name for name in ("tau", "rule") if name in given]):
+            raise InputError(f"--precision sets every threshold, so leave out space.{fixed[0]}.")
         cheap = (
             _shared_domains(graphs, given, "space", grid=grid)
             | _weight_domains(given, grid=grid)
