@@ -1,5 +1,6 @@
 """How long a model, or one of its parts, takes to answer one row."""
 
+import copy
 import time
 from collections.abc import Callable, Sequence
 
@@ -33,6 +34,8 @@ def part_latency(part: Estimator, rows: Sequence[Table]) -> float:
 
     During a search the machine is busy, so time spent waiting for a processor is left out.
     """
+    # A worker's inputs are shared and read-only, and a row keeps its n-grams once they are counted.
+    part, rows = copy.deepcopy((part, rows))
     return min(_median_seconds(part.predict_proba, rows))
 
 

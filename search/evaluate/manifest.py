@@ -24,7 +24,7 @@ _NOT_STORED = ("address", "storage", "out")
 #: Settings under which old and new trials would not be comparable.
 _FIXED = ("metric", "space", "sampler", "seed", "folds", "holdout", "groups", "neighbours")
 #: The same, but an earlier search may not have stored them.
-_FIXED_IF_SET = ("order_by", "task")
+_FIXED_IF_SET = ("order_by", "task", "precision", "max_latency")
 
 
 def resumed_config(config: SearchConfig, *, has_data: bool, trust: bool) -> SearchConfig:

@@ -27,19 +27,23 @@ from mlhl.data import (
     take_rows,
 )
 from mlhl.errors import InputError
+from mlhl.promise import SET_ASIDE
 from mlhl.typing import Array, Table
 from search.settings.config import COLUMN_OPTIONS, FILE_OPTIONS, SearchConfig
 
 __all__ = ["Problem", "Rows", "TestRows"]
 
 #: The fold numbers of rows that no fold scores. Only the exported model uses `UNDATED` ones.
-TRAIN_ONLY, HELD_OUT, UNDATED = -1, -2, -3
+#: `ASIDE` ones test the thresholds of a promise, and no model is fitted on them.
+TRAIN_ONLY, HELD_OUT, UNDATED, ASIDE = -1, -2, -3, -4
 #: This share of a key's values is set aside to score the winner on unseen ones.
 _UNSEEN_SHARE = 0.25
 #: Scores are steady enough on this many rows, if those have this many label cells.
 _ENOUGH_ROWS, _ENOUGH_CELLS = 2000, 400_000
 #: A larger fold or hold-out only costs time, unless it takes more rows to see the rare labels.
 _PLENTY_OF_ROWS, _PLENTY_OF_POSITIVES, _MOST_CELLS = 20_000, 100, 4_000_000
+#: More rows than this gain little recall under a promise, and more by being trained on.
+_MOST_ASIDE = 50_000
 
 Rows = tuple[Table, Array]
 
@@ -56,6 +60,10 @@ class TestRows(NamedTuple):
     #: The 0/1 column of each tag that no training row has.
     unseen: Mapping[str, Array] = {}
 
+    def groups_with_label(self) -> Array:
+        """Count, for each label, the groups in which some row has it."""
+        return np.array([len(np.unique(self.groups[on])) for on in self.Y.T == 1])
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -64,9 +72,9 @@ class Problem:
     Attributes
     ----------
     data : Dataset
-        Every row that the exported model is fitted on.
+        Every row that the exported model is fitted on, unless a precision is promised.
     assignment : ndarray of shape (n_samples,)
-        Each of those rows' fold, or `TRAIN_ONLY`, `HELD_OUT` or `UNDATED`.
+        Each of those rows' fold, or `TRAIN_ONLY`, `HELD_OUT`, `UNDATED` or `ASIDE`.
     groups : ndarray of shape (n_samples,)
         Equal for copies of a row, and within a user's group.
     test_file : Dataset or None
@@ -118,7 +126,7 @@ class Problem:
             n_folds, n_train = config.folds, len(data.Y) * (1 - holdout)
             if "folds" not in config.model_fields_set:
                 n_folds = max(n_folds, int(n_train / plenty))
-            assignment = _cut(data, groups, holdout, n_folds, config.seed)
+            assignment = _cut(data, groups, holdout, n_folds, config)
             if "folds" not in config.model_fields_set:
                 assignment = _enough_folds(assignment, data.Y.shape[1], plenty)
             return cls(
@@ -137,7 +145,7 @@ class Problem:
                 f"{repeats.sum():,} of the {len(repeats):,} validation rows repeat a training row "
                 "or group, so they are trained on and not scored."
             )
-        own = _cut(data, groups, holdout, None, config.seed)
+        own = _cut(data, groups, holdout, None, config)
         assignment = np.r_[own, np.where(repeats, TRAIN_ONLY, 0)]
         return cls(
             joined,
@@ -163,7 +171,28 @@ class Problem:
         if not (held := self.assignment == HELD_OUT).any():
             return None
         groups = self.groups[held]
-        return TestRows(*self.rows(held), groups, ~np.isin(groups, self.groups[self._seen]))
+        used = self.groups[self._seen | (self.assignment == ASIDE)]
+        return TestRows(*self.rows(held), groups, ~np.isin(groups, used))
+
+    @cached_property
+    def aside(self) -> TestRows | None:
+        """The rows that test the thresholds of a promise. None repeats a training row or group."""
+        if not (aside := self.assignment == ASIDE).any():
+            return None
+        if not (aside := aside & ~np.isin(self.groups, self.groups[self._seen])).any():
+            raise InputError(
+                "Every row that is set aside for --precision repeats an earlier row or group. "
+                "Leave out --groups or --order-by."
+            )
+        return TestRows(*self.rows(aside), self.groups[aside], aside[aside])
+
+    @property
+    def final(self) -> Rows:
+        """The rows that the exported model is fitted on.
+
+        Thresholds hold only for the model that they were tested with, so that one is exported.
+        """
+        return self.train if self.aside else (self.data.X, self.data.Y)
 
     @cached_property
     def splits(self) -> Splits:
@@ -195,7 +224,7 @@ class Problem:
     @cached_property
     def by_key(self) -> tuple[Rows, TestRows] | None:
         """Rows to fit on, and rows whose value of `key` none of those has."""
-        if self.key is None or self.test is None:
+        if self.key is None or self.test is None or self.aside:
             return None
         groups = row_groups(self.data.X, self.key[1])
         held = hold_out(self.data.Y, _UNSEEN_SHARE, groups=groups, random_state=0)
@@ -293,21 +322,25 @@ def _repeats(joined: Dataset, n_first: int) -> Array:
     return np.asarray(np.any([np.isin(each[n_first:], each[:n_first]) for each in codes], axis=0))
 
 
-def _cut(data: Dataset, groups: Array, holdout: float, n_folds: int | None, seed: int) -> Array:
+def _cut(
+    data: Dataset, groups: Array, holdout: float, n_folds: int | None, config: SearchConfig
+) -> Array:
     """Return each row's fold. With ``n_folds=None``, all that are not held out are trained on."""
-    assignment, order = np.full(len(data.Y), TRAIN_ONLY), data.order
+    assignment, order, seed = np.full(len(data.Y), TRAIN_ONLY), data.order, config.seed
     if order is not None and (undated := np.isnan(order)).any():
         assignment[undated] = UNDATED
-        data.notes.append(
-            f"{undated.sum():,} rows have no time, so only the final model uses them."
-        )
+        users = "no model" if config.precision else "only the final model"
+        data.notes.append(f"{undated.sum():,} rows have no time, so {users} uses them.")
     rows = np.flatnonzero(assignment == TRAIN_ONLY)
-    if holdout:
+    aside = min(SET_ASIDE, _MOST_ASIDE / len(data.Y)) if config.precision else 0
+    for role, share in ((HELD_OUT, holdout), (ASIDE, aside)):
+        if not share:
+            continue
         if order is None:
-            held = hold_out(data.Y, holdout, groups=groups, random_state=seed)
+            held = hold_out(data.Y[rows], share, groups=groups[rows], random_state=seed)
         else:
-            held = periods(order[rows], np.array([1 - holdout])) > 0
-        assignment[rows[held]], rows = HELD_OUT, rows[~held]
+            held = periods(order[rows], np.array([1 - share])) > 0
+        assignment[rows[held]], rows = role, rows[~held]
     if n_folds and order is None:
         assignment[rows] = assign_folds(
             data.Y[rows], n_folds, groups=groups[rows], random_state=seed

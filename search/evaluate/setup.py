@@ -10,6 +10,7 @@ from mlhl.base import known_cells
 from mlhl.data import DEFAULT_EMBEDDER, Dataset, Embedder, Schema, Splits, is_named
 from mlhl.errors import InputError
 from mlhl.export import describe_as_format_1
+from mlhl.promise import PrecisionThresholds
 from mlhl.recipes import Recipes
 from mlhl.shape import Shape
 from mlhl.typing import Table
@@ -63,22 +64,24 @@ class Setup:
             problem = Problem.load(config, data, earlier)
         schema = problem.data.schema
         if config.metric is None:
-            metric = Metric.of(DEFAULT_METRICS[schema.task])
+            metric = Metric.of(DEFAULT_METRICS["promise" if config.precision else schema.task])
             config = config.model_copy(update={"metric": metric.name})
         if schema.task == "single":
             metric = replace(metric, classes=schema.label_names)
+        metric = replace(metric, promise=_promise(config, problem))
         sizes = [len(train) for train, _ in problem.splits.pairs]
         rows = max(sizes) if splits or problem.by_time else sizes[0]
         shape = Shape.of(
             *problem.train,
             schema,
             rows=rows,
-            final_rows=len(problem.data.Y),
+            final_rows=len(problem.final[1]),
             embed=bool(config.embed),
         )
         if (known := known_cells(problem.data.Y)) is not None:  # The final fit has all of them.
             shape = replace(shape, known_share=float(known.mean()))
-        space = Space.build(config.space, models, metric.name, shape, grid=config.sampler == "grid")
+        grid, promised = config.sampler == "grid", bool(metric.promise)
+        space = Space.build(config.space, models, metric.name, shape, grid=grid, promised=promised)
         name = config.name or (config.out.resolve().name if config.out else problem.data.name)
         return cls(uuid.uuid4().hex, name, config, problem, metric, space, _embedder(config, shape))
 
@@ -93,9 +96,10 @@ class Setup:
             self.space.specs,
             config.neighbours,
             self.embedder,
+            self.metric.promise,
         )
         key = summary["hash"] + summary["folds_hash"] + str(self.embedder or "")
-        refits = [*{problem.splits.n_rows, len(problem.data.Y)}]
+        refits = [*{problem.splits.n_rows, len(problem.final[1])}]
         refits += [len(problem.by_key[0][1])] if problem.by_key else []
         return Task(
             config, self.metric, self.space, recipes, *problem.train, problem.splits, key, refits
@@ -104,6 +108,24 @@ class Setup:
     def history(self, folder: Folder) -> History:
         """Read what the folder's journal holds."""
         return History(folder, self.metric.sign, len(self.problem.splits))
+
+
+def _promise(config: SearchConfig, problem: Problem) -> PrecisionThresholds | None:
+    if not (config.precision and problem.aside):
+        return None
+    if problem.data.schema.task == "single":
+        raise InputError(
+            "With --precision a row may get no label, but this data has one class in each row. "
+            "Add --task multilabel."
+        )
+    promise = PrecisionThresholds(config.precision, n_rows=len(problem.aside.Y))
+    if (most := problem.aside.groups_with_label().max()) < promise.fewest_rows:
+        raise InputError(
+            f"To promise a precision of {config.precision}, a label needs {promise.fewest_rows:,} "
+            f"distinct rows or groups among the {promise.n_rows:,} rows that are set aside, and "
+            f"the commonest has {most:,}. Lower --precision, or give more rows."
+        )
+    return promise
 
 
 def _embedder(config: SearchConfig, shape: Shape) -> Embedder | None:

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from mlhl.data import Parts, Splits
+from mlhl.data import Parts, Splits, take_rows
 from mlhl.errors import InputError
-from mlhl.params import GRAPH_PARAMS, Params, weights
+from mlhl.params import GRAPH_PARAMS, TRAIN_ROWS, Params, weights
 from mlhl.recipes import Recipes
-from mlhl.stages import Needs, Paths, Stage, embed, packed
-from mlhl.typing import Array, Table
+from mlhl.stages import Needs, Paths, Split, Stage, embed, packed, sampled
+from mlhl.typing import Array, Estimator, Table
 from search.evaluate.scoring import Scorer
+from search.evaluate.stopwatch import Stopwatch
 from search.execute.backend import StageError
 from search.execute.executor import Executor
 from search.record.folder import Folder
@@ -76,6 +77,27 @@ class Workbench:
         self.scorer = Scorer(task.Y, task.splits, task.metric, task.recipes, task.space.cheap)
         self.stored_fit = functools.lru_cache(maxsize=POOL_SIZE + 2)(folder.load_fit)
         self._graph_stages: dict[str, list[Stage]] = {}
+        self._first_fold = functools.cache(self._share_first_fold)
+
+    @functools.cached_property
+    def stopwatch(self) -> Stopwatch | None:
+        """Times settings and models, if the latency has a limit."""
+        task, n_labels = self.task, self.task.Y.shape[1]
+        if (limit := task.config.max_latency) is None:
+            return None
+        return Stopwatch(
+            limit, task.recipes, self.executor, X=task.X, n_labels=n_labels, fit=self._fold_fit
+        )
+
+    def _fold_fit(self, pipeline: Estimator, params: Params | None) -> Stage:
+        rows = self._first_fold(params.get(TRAIN_ROWS) if params else None)
+        return self.paths.final_fit(rows, pipeline, self.needs(params) if params else None)
+
+    def _share_first_fold(self, size: int | None) -> Stage:
+        task, rows = self.task, self.task.splits.pairs[0][0]
+        rows = sampled(rows, size or len(rows), task.recipes.seed)
+        split = Split(self.read(take_rows(task.X, rows)), packed(task.Y[rows]), None)
+        return self.executor.constant(f"{len(rows)} rows of {task.key}, {task.recipes.seed}", split)
 
     def read(self, X: Table) -> Parts:
         """Return rows as the first step of the model gives them. The workers embed them."""

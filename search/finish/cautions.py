@@ -9,6 +9,7 @@ import numpy as np
 from mlhl.errors import listing
 from mlhl.typing import Array
 from search.evaluate.rows import Problem
+from search.finish.promise import never_predicted
 from search.report import format_score, with_interval
 
 __all__ = ["cautions"]
@@ -17,6 +18,8 @@ __all__ = ["cautions"]
 def cautions(problem: Problem, result: Mapping[str, Any], Y: Array) -> Iterator[str]:
     """Yield sentences about a result, whose headline was scored on the labels ``Y``."""
     yield from problem.data.cautions
+    if promise := result.get("promise"):
+        yield from never_predicted(promise)
     yield from _about_repeats(problem, result)
     if (dates := problem.data.schema.names_of("date")) and not problem.looks_ahead:
         yield (

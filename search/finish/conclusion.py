@@ -15,6 +15,7 @@ from mlhl.lowlevel import LOW_LEVELS
 from mlhl.typing import Estimator
 from search.evaluate.rows import Rows
 from search.evaluate.setup import Setup
+from search.evaluate.stopwatch import over_limit
 from search.evaluate.workbench import Workbench
 from search.finish.cautions import cautions
 from search.finish.refit import RefitError, refit
@@ -111,7 +112,7 @@ class Conclusion:
     def _row_sets(self) -> Iterator[list[Rows]]:
         """Yield the rows of the tested model and of the exported one, then ever fewer."""
         problem, (X, Y) = self._setup.problem, self._setup.problem.train
-        if len(Y) < len(problem.data.Y):
+        if len(Y) < len(problem.final[1]):
             yield [(X, Y), (problem.data.X, problem.data.Y)]
         yield [(X, Y)]
         rows = max((train for train, _ in problem.splits.pairs), key=len)
@@ -140,6 +141,7 @@ class Conclusion:
                 bench,
                 winner,
                 row_sets,
+                aside=problem.aside,
                 limit=self._limit,
                 most_rows=most_rows,
                 spare=spare,
@@ -147,6 +149,10 @@ class Conclusion:
             )
         except RefitError as error:
             raise self._unfitted(error, winner) from error
+        with _blaming(trial, "timed"):
+            latency = bench.stopwatch and bench.stopwatch.measure(models[-1])
+        if latency and latency["ms"] > latency["max_ms"]:
+            raise _too_slow(trial, latency)
         with bench.folder.staging() as new:
             if self._files:
                 self._check_own_members(winner, models[-1])
@@ -155,12 +161,13 @@ class Conclusion:
             with _blaming(trial, "used on the test rows"):
                 tested = problem.test and answer(models[0], bench.read(problem.test.X))
             by_key = self._answers_by_key(winner, most_rows)
-            verdict = judge(setup, bench, history, winner, tested, by_key)
+            verdict = judge(setup, bench, history, winner, tested, by_key, models[-1])
             n_rows = len(row_sets[-1][1])
             verdict.result.update(
                 cautions=list(cautions(problem, verdict.result, verdict.scored.Y)),
                 fallbacks=[*self._fallbacks(n_rows), *_cut_short(winner, most_rows, n_rows)],
                 final_fits=_final_fits(winner, models[-1], most_rows, n_rows),
+                latency=latency,
                 run_id=None,
                 seconds=self._clock(),
             )
@@ -185,7 +192,9 @@ class Conclusion:
             return {}, None
         config, members = self._setup.config, [self._history.fits[t.fit] for t in winner.members]
         most_rows = {fit.key: rows for fit, rows in timing.affordable_rows(members).items()}
-        repeats = config.ensemble and not (config.trials or self._setup.problem.by_key)
+        repeats = config.ensemble and not (
+            config.trials or config.max_latency or self._setup.problem.by_key
+        )
         return most_rows, partial(timing.spare, members) if repeats else None
 
     def _answers_by_key(self, winner: Winner, most_rows: dict[str, int]) -> Answers | None:
@@ -224,7 +233,7 @@ class Conclusion:
         notes = list(dict.fromkeys(map(str, self._failures)))
         if len(notes) > _MOST_NOTES:
             notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES} more candidates failed."]
-        if n_rows < (n_all := len(self._setup.problem.data.Y)):
+        if n_rows < (n_all := len(self._setup.problem.final[1])):
             return [*notes, f"So the model is fitted on {n_rows:,} of the {n_all:,} rows."]
         return [*notes, "So the model is the next best candidate."] if notes else []
 
@@ -275,6 +284,20 @@ def _blaming(trial: Trial | None, doing: str) -> Iterator[None]:
             f"{_name(trial)} {message}",
             lambda other: same(other) and (plain or other.params["graph"] != "none"),
         ) from error
+
+
+def _too_slow(trial: Trial | None, latency: dict[str, float]) -> _Unusable:
+    """The estimate was too low, so like trials with as high an estimate will be too slow."""
+    cause = f"fitted on all rows, {over_limit(latency['ms'], latency['max_ms'])}"
+    if trial is None:
+        return _Unusable(f"The blend, {cause}", None)
+
+    def struck(other: Trial) -> bool:
+        same = other.params["low_level"] == trial.params["low_level"]
+        alike = same or min(other.params["lam"], trial.params["lam"]) > 0
+        return bool(alike and other.scores["latency_ms"] >= trial.scores["latency_ms"])
+
+    return _Unusable(f"{_name(trial)} {cause}", struck)
 
 
 def _same_fit(trial: Trial) -> Struck:

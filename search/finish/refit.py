@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from copy import copy
 from dataclasses import replace
 
 import joblib
@@ -15,6 +16,7 @@ from mlhl.metrics import ROW_RANKING
 from mlhl.params import ONE_CLASS, TRAIN_ROWS
 from mlhl.stages import Split, Stage, packed, sampled
 from mlhl.typing import Array, Estimator, Table
+from search.evaluate.rows import TestRows
 from search.evaluate.workbench import Workbench
 from search.execute.backend import StageError
 from search.execute.executor import Executor, Job
@@ -41,6 +43,7 @@ def refit(
     winner: Winner,
     row_sets: Sequence[tuple[Table, Array]],
     *,
+    aside: TestRows | None = None,
     limit: float | None = None,
     most_rows: Mapping[str, int] | None = None,
     spare: Callable[[], float] | None = None,
@@ -53,7 +56,11 @@ def refit(
 
     A member whose fit is in ``most_rows`` is fitted once, on so many rows of the first set. While
     ``spare`` gives seconds, members are fitted with further seeds, to be averaged.
+
+    A promise of precision is tested on the rows ``aside``, which must be in none of the sets.
     """
+    if bench.task.recipes.promise and aside is None:
+        raise ValueError("A promise of precision needs the rows that were set aside for it.")
     recipes, executor, mixture = bench.task.recipes, bench.executor, winner.mixture
     rule = recipes.rule(winner.params)
     if rule is not None:
@@ -75,7 +82,12 @@ def refit(
             low.assemble(X, Y, members, mixture.weights, mixture.stacker)
         model["encode"].fit(X)
         hybrid = model["hybrid"].set_params(calibrator=clone(calibrator))
-        hybrid.assemble(X, Y, low, graphs[place] if graphs else None, rule, calibrator)
+        hybrid.assemble(X, Y, low, graphs[place] if graphs else None, copy(rule), calibrator)
+        if aside:
+            try:
+                hybrid.certify(bench.read(aside.X), aside.Y, groups=aside.groups)
+            except Exception as error:
+                raise RefitError(StageError.wrap(error), winner.members[0]) from error
     return models
 
 

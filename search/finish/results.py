@@ -6,6 +6,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from mlhl.params import ONE_CLASS, PROMISE
 from search.evaluate.rows import Problem
 from search.evaluate.workbench import Workbench
 from search.execute.backend import StageError
@@ -40,6 +41,7 @@ def publish(
     if result["test"]:
         save_array(predictions / "test_resamples.npy", resampled)
     write_csv(table := trial_table(history.trials), folder / "trials.csv")
+    has_tau = winner.params["rule"] not in (ONE_CLASS, PROMISE)
     findings = Findings(
         result=result,
         trials=table,
@@ -50,7 +52,7 @@ def publish(
         resampled=resampled,
         groups=scored.groups,
         unseen_tags=list(problem.test.unseen) if problem.test and result["test"] else [],
-        surface=_surface(bench, history, winner) if result["task"] != "single" else None,
+        surface=_surface(bench, history, winner) if has_tau else None,
         importance=importance,
         graphs=hybrid.high_level_[-1].graphs_ if hybrid.high_level_ else [],
         notes=[

@@ -9,13 +9,15 @@ from sklearn.pipeline import Pipeline
 
 from mlhl.data import Parts
 from mlhl.metrics import METRICS, counted_as
-from mlhl.params import ONE_CLASS
+from mlhl.params import ONE_CLASS, PROMISE
+from mlhl.promise import PrecisionThresholds
 from mlhl.sweep import on_at
 from mlhl.typing import Array
 from search.evaluate.rows import TestRows
 from search.evaluate.scoring import Evaluation
 from search.evaluate.setup import Setup
 from search.evaluate.workbench import Workbench
+from search.finish.promise import describe_promise
 from search.finish.winner import Winner
 from search.record.folder import FORMAT_VERSION
 from search.record.history import History
@@ -78,20 +80,27 @@ def judge(
     winner: Winner,
     tested: Answers | None,
     by_key: Answers | None,
+    model: Pipeline,
 ) -> Verdict:
-    """Judge the winner by its answers for the test rows and for those of `Problem.by_key`."""
+    """Judge the winner by its answers for the test rows and for those of `Problem.by_key`.
+
+    ``model`` is the exported one.
+    """
     problem, scorer, name = setup.problem, bench.scorer.lenient(), setup.metric.name
     metric = replace(setup.metric, lenient=True)
     trivial = metric.best_constant(problem.train[1])
-    plain = {"lam": 0.0, "rule": "tau" if metric.classes is None else ONE_CLASS}
+    rule = winner.params["rule"]
+    plain = {"lam": 0.0, "rule": rule if rule in (ONE_CLASS, PROMISE) else "tau"}
     evaluations = {
         "winner": winner.evaluation,
         "low_level": scorer.evaluate(plain, winner.C, None),
         "trivial": scorer.judge({}, *_repeated(trivial, scorer.Y)),
     }
 
+    aside = problem.aside and (problem.aside, answer(model, bench.read(problem.aside.X)))
+
     def scored_on(rows: TestRows, answers: Answers) -> Scored:
-        low = _low_level_labels(bench, evaluations["low_level"], answers.C)
+        low = _low_level_labels(bench, evaluations["low_level"], answers.C, aside)
         predictions = {
             "winner": (answers.predicted, answers.proba),
             "low_level": (low, answers.C),
@@ -118,6 +127,13 @@ def judge(
             scored = whole.take(test.fair)
             tests = {key: metric.score_all(scored.Y, *x) for key, x in scored.predictions.items()}
     headline, resampled = _headline(metric, scored)
+    promise = None
+    if aside:
+        rows, held_out = aside[0], bool(tests["winner"])
+        shown = scored if held_out else scored_on(*aside)
+        predicted, names = shown.predictions["winner"][0], problem.data.label_names
+        kept = model["hybrid"].rule_
+        promise = describe_promise(kept, names, rows, shown.Y, predicted, held_out=held_out)
     states = Counter(str(trial.state) for trial in history.trials)
     result = {
         "format_version": FORMAT_VERSION,
@@ -141,6 +157,7 @@ def judge(
             for key in ("trivial", "low_level")
         },
         "trials": dict.fromkeys(("complete", "pruned", "failed", "running"), 0) | states,
+        "promise": promise,
         "has_words": "pairs" in setup.space.shape.text_features,
         "embedder": setup.embedder and asdict(setup.embedder),
         "n_folds": len(problem.splits),
@@ -150,11 +167,17 @@ def judge(
     return Verdict(result, scored, resampled)
 
 
-def _low_level_labels(bench: Workbench, tuned: Evaluation, C: Array) -> Array:
+def _low_level_labels(
+    bench: Workbench, tuned: Evaluation, C: Array, aside: tuple[TestRows, Answers] | None
+) -> Array:
     rule = bench.task.recipes.rule(tuned.params)
     if rule is None:
         return on_at(C, tuned.params["tau"])
-    return rule.fit(tuned.proba, bench.scorer.Y).predict(C)
+    rule.fit(tuned.proba, bench.scorer.Y)
+    if aside and isinstance(rule, PrecisionThresholds):
+        rows, answers = aside
+        rule.certify(answers.C, rows.Y, groups=rows.groups)
+    return rule.predict(C)
 
 
 def _headline(metric: Metric, scored: Scored) -> tuple[dict[str, Any], Array]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlhl.blend import Mixture
+from mlhl.blend import Mixture, blend_weights
 from mlhl.params import Params, fit_params
 from mlhl.stacking import can_stack
 from mlhl.typing import Array
@@ -85,6 +85,7 @@ def _blended(bench: Workbench, probas: Sequence[Array], *, stack: bool) -> tuple
 def best_blend(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Winner | None:
     """Return the blend of ``pool``, if that beats choosing one of the trials ``ranked``."""
     sign, firsts = bench.task.metric.sign, [fit.first for fit in pool if fit.first]
+    firsts = _quick_enough(bench, firsts)
     if not (blends := list(_blends(bench, firsts, ranked)) if firsts else []):
         return None
     best = max(blends, key=lambda each: sign * each.evaluation.score)
@@ -97,25 +98,48 @@ def best_blend(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Wi
     return best if wins else None
 
 
+def _quick_enough(bench: Workbench, pool: list[Trial]) -> list[Trial]:
+    """Drop the members that take the most time for their weight, until the blend is in time."""
+    pool, per_label = list(pool), bench.task.recipes.weighs_labels_alike
+    while pool and bench.task.config.max_latency:
+        probas = [bench.stored_fit(trial.fit) for trial in pool]
+        weights = blend_weights(probas, bench.scorer.Y, per_label=per_label)
+        used = np.flatnonzero(weights)
+        if len(used) < 2 or _in_time(bench, [pool[i] for i in used], pool[0], graphs=False):
+            break
+        del pool[max(used, key=lambda i: pool[i].latency["low_level"] / weights[i])]
+    return pool
+
+
+def _in_time(bench: Workbench, members: list[Trial], other: Trial, *, graphs: bool) -> bool:
+    """Tell whether a blend of ``members``, perhaps with the graphs of ``other``, is in time."""
+    if (limit := bench.task.config.max_latency) is None:
+        return True
+    rest = other.latency["reading"] + graphs * other.latency["graphs"]
+    return rest + sum(trial.latency["low_level"] for trial in members) <= limit
+
+
 def _blends(bench: Workbench, pool: list[Trial], ranked: list[Trial]) -> Iterator[Winner]:
     """Yield the blend and the stack under each rule, with no graph and with the best graph."""
     probas, space = [bench.stored_fit(trial.fit) for trial in pool], bench.task.space
     blend = {"low_level": "blend", "members": [fit_params(trial.params) for trial in pool]}
-    best_of_kind = {trial.params["graph"] == "none": trial.params for trial in reversed(ranked)}
+    best_of_kind = {trial.params["graph"] == "none": trial for trial in reversed(ranked)}
     graphs = []
-    for _, params in sorted(best_of_kind.items(), reverse=True):
+    for _, trial in sorted(best_of_kind.items(), reverse=True):
         with suppress(StageError):
-            graphs.append((params, bench.high_level(params)))
+            graphs.append((trial, bench.high_level(trial.params)))
     for stack in (False, True) if can_stack(bench.scorer.Y) else (False,):
         mixture, C = _blended(bench, probas, stack=stack)
         if len(mixture.used) < 2 and not stack:
             continue
         low_level = blend | {"stack": True} if stack else blend
-        for (params, H), rule in product(graphs, space.cheap["rule"].values):
+        members = [pool[index] for index in mixture.used]
+        in_time = [(t.params, H) for t, H in graphs if _in_time(bench, members, t, graphs=True)]
+        for (params, H), rule in product(in_time, space.cheap["rule"].values):
             setting = space.for_sweep(low_level | space.cheap_start(params | {"rule": rule}))
             evaluation = bench.scorer.lenient().evaluate(setting, C, H)
             if not math.isnan(evaluation.score):
-                yield Winner(evaluation, C, H, [pool[index] for index in mixture.used], mixture)
+                yield Winner(evaluation, C, H, members, mixture)
 
 
 def _score_of_choosing(values: Array) -> float:

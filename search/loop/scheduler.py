@@ -11,6 +11,7 @@ from typing import Any
 from mlhl.errors import InputError
 from mlhl.stages import Stage
 from mlhl.typing import Array
+from search.evaluate.stopwatch import refuse_if_all_slow
 from search.evaluate.workbench import Workbench
 from search.execute.backend import StageError
 from search.execute.executor import Job
@@ -35,6 +36,7 @@ _TICK = 0.1
 class _Pending:
     proposal: Proposal
     graphs: Job
+    timing: Job
 
 
 @dataclass(eq=False)
@@ -106,6 +108,7 @@ class Scheduler:
         if self._history.best is None:
             if self._budget.interrupted:
                 raise KeyboardInterrupt
+            refuse_if_all_slow(self._history.trials)
             failed = [trial for trial in self._history.trials if trial.state == "failed"]
             raise InputError(
                 f"All {len(failed)} trials failed. The first, {failed[0].params['low_level']}, "
@@ -115,7 +118,10 @@ class Scheduler:
 
     def _must_stop(self, reserve: float) -> bool:
         if self._history.best is None:  # Past the deadline too, since some model must come out.
-            return self._budget.interrupted or self._history.n_counted >= FAILURES_TO_STOP
+            # While there is time, a trial that was only too slow is no reason to give up.
+            trials = self._history.trials if self._budget.left > 0 else []
+            slow = sum(trial.state == "pruned" for trial in trials)
+            return self._budget.interrupted or self._history.n_counted - slow >= FAILURES_TO_STOP
         return self._budget.interrupted or self._budget.left <= reserve
 
     def _refill(self, reserve: float) -> None:
@@ -147,7 +153,9 @@ class Scheduler:
             job = self._executor.submit(stages[:first], proposal.serial)
             self._fitting[fit] = _Fitting(proposal, job, stages[first:])
         graphs = self._executor.submit(bench.graph_stages(proposal.params), proposal.serial)
-        self._pending.append(_Pending(proposal, graphs))
+        timed = bench.stopwatch.stages(proposal.params) if bench.stopwatch else []
+        timing = self._executor.submit(timed, proposal.serial)
+        self._pending.append(_Pending(proposal, graphs, timing))
 
     def _fit_to_beat(self, proposal: Proposal) -> Fit | None:
         """The pool, not the best fit, sets the bar: a blend gains from fits that are only good."""
@@ -183,13 +191,14 @@ class Scheduler:
 
     def _jobs(self) -> list[Job]:
         return [each.job for each in self._fitting.values()] + [
-            each.graphs for each in self._pending
+            job for each in self._pending for job in (each.graphs, each.timing)
         ]
 
     def _next_ready(self) -> _Pending | None:
         for pending in self._pending if self._budget.timed else self._pending[:1]:
             fit = pending.proposal.fit
-            if fit in self._dropped or (fit not in self._fitting and pending.graphs.ended):
+            ended = pending.graphs.ended and pending.timing.ended
+            if fit in self._dropped or (fit not in self._fitting and ended):
                 return pending
         return None
 
@@ -213,6 +222,7 @@ class Scheduler:
             if each is pending or (trial.drops_fit and each.proposal.fit == proposal.fit):
                 self._pending.remove(each)
                 self._executor.release(each.graphs)
+                self._executor.release(each.timing)
 
     def _outcome(self, pending: _Pending) -> dict[str, Any]:
         params, fit = pending.proposal.params, pending.proposal.fit
@@ -220,7 +230,7 @@ class Scheduler:
             return {"params": params} | self._dropped[fit]
         scorer, C = self._bench.scorer, self._bench.stored_fit(fit)
         try:
-            evidence = self._executor.results(pending.graphs)
+            evidence, seconds = map(self._executor.results, (pending.graphs, pending.timing))
             with _scoring():
                 found = scorer.evaluate(params, C, scorer.high_level(params, evidence))._asdict()
                 if math.isnan(found["score"]):
@@ -228,7 +238,9 @@ class Scheduler:
         except StageError as error:
             return {"params": params} | _failure(error)
         kept = ("params", "score", "fold_scores", "scores")
-        return {"state": "complete", **{name: found[name] for name in kept}}
+        outcome = {"state": "complete", **{name: found[name] for name in kept}}
+        stopwatch = self._bench.stopwatch
+        return stopwatch.judged(outcome, seconds) if stopwatch else outcome
 
 
 @contextmanager

@@ -185,7 +185,7 @@ class History:
             folds_run = len(trial.fold_scores) or self._n_folds
             fit.seconds = trial.fit_seconds * self._n_folds / folds_run
         fit.dropped |= trial.drops_fit
-        if trial.state == "pruned":
+        if trial.stopped_early:
             fit.value = self._projected(trial.fold_scores)
         elif trial.score is not None and fit.first is None:
             fit.first, fit.value = trial, self.value(trial)

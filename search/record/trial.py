@@ -58,11 +58,19 @@ class Trial:
     details: str | None = None
     #: Whether the failure was that of the low-level fit, which other proposals may share.
     fit_failed: bool = False
+    #: Under ``max_latency``, the seconds that each part takes for one row. A trial that is too
+    #: slow is pruned, and keeps its ``scores``.
+    latency: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def stopped_early(self) -> bool:
+        """Whether it was pruned for the scores of its first folds."""
+        return self.state == "pruned" and not self.latency
 
     @property
     def drops_fit(self) -> bool:
         """Whether its fit failed or was pruned, so that no other trial can use it."""
-        return self.fit_failed or self.state == "pruned"
+        return self.fit_failed or self.stopped_early
 
     @cached_property
     def fit(self) -> str:

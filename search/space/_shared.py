@@ -26,7 +26,8 @@ WEIGHTS = {
 def scaling(shape: Shape, *, scale_free: bool = False, most: int | None = None) -> Parameter:
     """Return the scalings that are worth trying, the likeliest first."""
     kinds = ["tfidf", "none"] if shape.sparse else ["standard", "minmax", "quantile", "none"]
-    kinds = kinds[::-1] if shape.text_features else kinds  # Text has its weights already.
+    if shape.text_features or (shape.sparse and shape.is_table):  # The encoder has weighted them.
+        kinds.reverse()
     return Parameter(None, ["none"] if scale_free else kinds[:most], tuple(SCALINGS))
 
 
