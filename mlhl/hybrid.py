@@ -121,10 +121,11 @@ class HybridClassifier(MetaClassifier):
         high = HighLevelClassifier() if self.high_level is None and self.lam else self.high_level
         X, Y = self._check_fit(X, y)
         if not isinstance(self.rule, PrecisionThresholds):
-            return self._fit_parts(X, Y, low, high)
+            return self._fit_parts(X, Y, low, high, self.rule)
         is_aside = hold_out(Y, SET_ASIDE, random_state=self.random_state)
         train, aside = np.flatnonzero(~is_aside), np.flatnonzero(is_aside)
-        self._fit_parts(take_rows(X, train), Y[train], low, high)
+        rule = clone(self.rule).set_params(n_rows=len(aside))
+        self._fit_parts(take_rows(X, train), Y[train], low, high, rule)
         return self.certify(take_rows(X, aside), Y[aside])
 
     def certify(self, X: Table, y: Table, *, groups: Array | None = None) -> Self:
@@ -138,12 +139,14 @@ class HybridClassifier(MetaClassifier):
         self.rule_.certify(M, y, groups=groups)
         return self
 
-    def _fit_parts(self, X: Table, Y: Array, low: Estimator, high: Estimator) -> Self:
-        rule = calibrator = None
-        if self.rule is not None or self.calibrator is not None:
+    def _fit_parts(
+        self, X: Table, Y: Array, low: Estimator, high: Estimator, rule: Rule | None
+    ) -> Self:
+        calibrator = None
+        if rule is not None or self.calibrator is not None:
             plain = clone(self).set_params(rule=None, calibrator=None)
             M = out_of_fold(plain, X, Y, self.cv, self.random_state)
-            rule, calibrator = (x and clone(x).fit(M, Y) for x in (self.rule, self.calibrator))
+            rule, calibrator = (x and clone(x).fit(M, Y) for x in (rule, self.calibrator))
         fitted_high = None if high is None else fit_copy(high, X, Y)
         return self.assemble(X, Y, fit_copy(low, X, Y), fitted_high, rule, calibrator)
 

@@ -1,11 +1,13 @@
 """Thresholds that keep a promise of precision for each label."""
 
+import functools
 import math
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import betainc
+from scipy.special import bdtr, betainc
+from scipy.stats import binom
 from sklearn.utils.validation import check_is_fitted
 
 from mlhl.base import check_labels
@@ -16,21 +18,24 @@ __all__ = ["SET_ASIDE", "PrecisionThresholds"]
 
 #: The share of the training rows that tests the thresholds, and that no model is fitted on.
 SET_ASIDE = 1 / 3
-#: Testing starts at the highest threshold with this share of the best margin. The best itself
-#: ends a lucky run of rows, and one failed test at the start loses the label.
-_START_MARGIN = 0.8
+#: A start is judged by the precision of this many times its rows, to keep it clear of a cliff.
+_LOOK_AHEAD = 1.15
+#: Of starts whose chances to pass differ by less, the highest is taken.
+_LIKE_CHANCE = 0.01
 
 
 class _Cuts(NamedTuple):
     """One label's thresholds in descending order, and the rows that reach each."""
 
     thresholds: Array
-    #: The highest score that does not reach it.
-    below: Array
+    counts: Array
     hits: Array
-    precisions: Array
     #: How many independent rows those are worth.
     sizes: Array
+
+    @property
+    def precisions(self) -> Array:
+        return np.asarray(self.hits / self.counts)
 
 
 class PrecisionThresholds(Rule):
@@ -39,7 +44,8 @@ class PrecisionThresholds(Rule):
     `fit` makes a plan from out-of-fold scores, and promises nothing. `certify` then tests
     thresholds on rows that had no part in the model or the plan. It goes from the planned start
     downwards, and stops at the first binomial test that fails. A fixed sequence needs no
-    correction for the number of tests.
+    correction for the number of tests. The start is a number of rows, not a score, since the final
+    model's scores may have another scale. That assumes that a lower threshold is no more precise.
 
     Parameters
     ----------
@@ -54,7 +60,7 @@ class PrecisionThresholds(Rule):
     thresholds_ : ndarray of shape (n_labels,)
         Infinite for a label that is never predicted. Until `certify`, they are a forecast.
     starts_ : ndarray of shape (n_labels,)
-        The first threshold to test.
+        The share of the rows that reach the first threshold to test.
 
     References
     ----------
@@ -99,33 +105,40 @@ class PrecisionThresholds(Rule):
             )
         self.thresholds_ = np.array(
             [
-                self._last_to_pass(_cuts(column, truth, groups), start)
+                self._last_to_pass(_cuts(column, truth, groups), round(start * len(Y)))
                 for column, truth, start in zip(scores.T, Y.T, self.starts_, strict=True)
             ]
         )
         return self
 
-    def _last_to_pass(self, cuts: _Cuts, start: float) -> float:
+    def _last_to_pass(self, cuts: _Cuts, first: int) -> float:
         # Too few rows fail whatever their labels are, so they are not put to the test.
-        tested = (cuts.below < start) & (cuts.sizes >= self.fewest_rows)
+        tested = (cuts.counts >= first) & (cuts.sizes >= self.fewest_rows)
         cuts = _Cuts(*(each[tested] for each in cuts))
         passed = np.logical_and.accumulate(self._passes(cuts.precisions, cuts.sizes))
-        return min(_with_most_hits(cuts, passed), start) if passed.any() else math.inf
+        return _with_most_hits(cuts, passed)
 
     def _learn(self, scores: Array, Y: Array) -> None:
         for name, value in (("precision", self.precision), ("confidence", self.confidence)):
             if not 0 < value < 1:
                 raise ValueError(f"{name} must be a number between 0 and 1; got {value!r}.")
-        scale = (self.n_rows or len(Y)) / len(Y)
-        self.starts_, self.thresholds_ = np.full((2, Y.shape[1]), np.inf)
-        positives = (Y == 1).sum(axis=0)
-        for label in np.flatnonzero(positives * scale >= self.fewest_rows):
+        n_rows = self.n_rows or len(Y)
+        self.starts_, self.thresholds_ = np.zeros(Y.shape[1]), np.full(Y.shape[1], np.inf)
+        scale = n_rows / len(Y)
+        for label in np.flatnonzero((Y == 1).sum(axis=0) * scale >= self.fewest_rows):
             cuts = _cuts(scores[:, label], Y[:, label], None)
-            sizes = cuts.sizes * scale
-            margins = (cuts.precisions - self.precision) * np.sqrt(sizes)
-            if (best := margins.max()) > 0:
-                self.starts_[label] = cuts.thresholds[np.argmax(margins >= _START_MARGIN * best)]
-            self.thresholds_[label] = _with_most_hits(cuts, self._passes(cuts.precisions, sizes))
+            self.starts_[label] = self._likeliest_start(cuts, n_rows, scale) / n_rows
+            passes = self._passes(cuts.precisions, cuts.sizes * scale)
+            self.thresholds_[label] = _with_most_hits(cuts, passes)
+
+    def _likeliest_start(self, cuts: _Cuts, n_rows: int, scale: float) -> int:
+        """Return the number of best rows that is likeliest to pass. A failure loses the label."""
+        sizes = _sizes_by_errors(self.precision, self.confidence, n_rows)
+        sizes = sizes[sizes <= cuts.hits[-1] * scale / self.precision]
+        at = cuts.counts.searchsorted(_LOOK_AHEAD * sizes / scale).clip(max=len(cuts.counts) - 1)
+        error_rates = (cuts.counts[at] - cuts.hits[at] + 1) / (cuts.counts[at] + 2)
+        chances = bdtr(np.arange(len(sizes)), sizes, error_rates)
+        return int(sizes[np.argmax(chances >= chances.max() - _LIKE_CHANCE)])
 
     def _passes(self, precisions: Array, sizes: Array) -> Array:
         """Tell where the one-sided Clopper-Pearson bound reaches the promise."""
@@ -152,8 +165,14 @@ def _cuts(scores: Array, truth: Array, groups: Array | None) -> _Cuts:
     middles = (scores + below) / 2
     # No number lies between two neighbouring floats, and no score below the last.
     thresholds = np.where(middles > below, middles, scores)
-    columns = thresholds, below, hits, hits / counts, sizes
-    return _Cuts(*(each[scores > below] for each in columns))
+    return _Cuts(*(each[scores > below] for each in (thresholds, counts, hits, sizes)))
+
+
+@functools.lru_cache(maxsize=8)
+def _sizes_by_errors(precision: float, confidence: float, most: int) -> Array:
+    """Return the fewest predictions that pass with no error, with one, and so on."""
+    allowed = binom.ppf(1 - confidence, np.arange(1, most + 1), 1 - precision) - 1
+    return np.flatnonzero(np.diff(allowed, prepend=-1)) + 1
 
 
 def _with_most_hits(cuts: _Cuts, allowed: Array) -> float:

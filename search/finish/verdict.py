@@ -112,7 +112,8 @@ def judge(
         return Scored(np.column_stack([rows.Y, *rows.unseen.values()]), rows.groups, padded)
 
     out_of_fold = {key: (each.predicted, each.proba) for key, each in evaluations.items()}
-    scored = Scored(scorer.Y, problem.scored_groups, out_of_fold)
+    # The folds only forecast which labels a promise will allow.
+    scored = scored_on(*aside) if aside else Scored(scorer.Y, problem.scored_groups, out_of_fold)
     tests: dict[str, Any] = dict.fromkeys(evaluations)
     on_all = unseen = None
     if problem.by_key and problem.key and by_key:
@@ -129,11 +130,14 @@ def judge(
     headline, resampled = _headline(metric, scored)
     promise = None
     if aside:
-        rows, held_out = aside[0], bool(tests["winner"])
-        shown = scored if held_out else scored_on(*aside)
-        predicted, names = shown.predictions["winner"][0], problem.data.label_names
-        kept = model["hybrid"].rule_
-        promise = describe_promise(kept, names, rows, shown.Y, predicted, held_out=held_out)
+        promise = describe_promise(
+            model["hybrid"].rule_,
+            problem.data.label_names,
+            aside[0],
+            scored.Y,
+            scored.predictions["winner"][0],
+            held_out=bool(tests["winner"]),
+        )
     states = Counter(str(trial.state) for trial in history.trials)
     result = {
         "format_version": FORMAT_VERSION,

@@ -26,7 +26,7 @@ def test_thresholds_are_those_of_binomial_tests_in_sequence():
     on = rule.certify(scores, Y).predict(scores)
     for label in range(12):
         ranked, hits = Y[np.argsort(-scores[:, label]), label], 0
-        first = max((scores[:, label] >= rule.starts_[label]).sum(), rule.fewest_rows)
+        first = round(600 * rule.starts_[label])
         for n in range(first, 601):
             if binomtest(int(ranked[:n].sum()), n, 0.8, "greater").pvalue > 0.05:
                 break
@@ -51,6 +51,13 @@ def test_a_label_needs_enough_distinct_rows(n_right, groups, kept):
     Y = (np.arange(100) < n_right)[:, None]
     scores = 0.8 * Y + np.linspace(0.1, 0, 100)[:, None]
     assert (certified(scores, Y, np.arange(100) // groups).predict(scores) == kept * Y).all()
+
+
+def test_one_sure_mistake_and_another_scale_of_scores_do_not_lose_a_label():
+    scores, Y = np.linspace(1, 0, 300)[:, None], (np.arange(300) < 100)[:, None]
+    rule = PrecisionThresholds().fit(scores, Y)
+    Y[5] = False
+    assert rule.certify(scores / 3, Y).predict(scores / 3).sum() == 100
 
 
 def test_unknown_labels_count_for_nothing():

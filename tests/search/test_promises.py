@@ -137,6 +137,7 @@ def test_the_estimator_names_the_labels_that_it_never_predicts(caplog):
     found = MultiLabelSearchCV(SPACE, precision=0.85, n_trials=2, n_jobs=0, tracking=False)
     assert found.fit(X, Y).predict(X).any(axis=0).tolist() == [True, True, False, False]
     assert found.result_["promise"]["scored_on"] == "set_aside"
+    assert found.result_["out_of_fold"]["rows"] == found.result_["promise"]["rows"] == 300
     assert RARE in caplog.text
 
 
