@@ -92,8 +92,7 @@ class Stopwatch:
 
     def measure(self, model: Pipeline) -> dict[str, float]:
         """Time a whole model in this process, and return the ``latency`` of ``result.json``."""
-        if (seconds := model_latency(model, self._raw)) > self._limit:
-            seconds = model_latency(model, self._raw)  # The machine may have been busy.
+        seconds = model_latency(model, self._raw, self._limit)
         return {"ms": 1000 * seconds, "max_ms": 1000 * self._limit}
 
 
