@@ -91,6 +91,13 @@ class PrecisionThresholds(Rule):
         """How many predictions it takes to keep the promise, if none of them is wrong."""
         return math.ceil(math.log(1 - self.confidence, self.precision))
 
+    def fit(
+        self, scores: Array, y: Array, *, tau: float | None = None, groups: Array | None = None
+    ) -> Self:
+        """Make the plan. ``groups`` is as for `certify`, and ``tau`` is ignored."""
+        self._learn(*self._check_fit(scores, y), groups)
+        return self
+
     def certify(self, scores: Array, y: Array, *, groups: Array | None = None) -> Self:
         """Set the thresholds by the final model's scores for rows that are new to it.
 
@@ -118,7 +125,7 @@ class PrecisionThresholds(Rule):
         passed = np.logical_and.accumulate(self._passes(cuts.precisions, cuts.sizes))
         return _with_most_hits(cuts, passed)
 
-    def _learn(self, scores: Array, Y: Array) -> None:
+    def _learn(self, scores: Array, Y: Array, groups: Array | None = None) -> None:
         for name, value in (("precision", self.precision), ("confidence", self.confidence)):
             if not 0 < value < 1:
                 raise ValueError(f"{name} must be a number between 0 and 1; got {value!r}.")
@@ -126,19 +133,21 @@ class PrecisionThresholds(Rule):
         self.starts_, self.thresholds_ = np.zeros(Y.shape[1]), np.full(Y.shape[1], np.inf)
         scale = n_rows / len(Y)
         for label in np.flatnonzero((Y == 1).sum(axis=0) * scale >= self.fewest_rows):
-            cuts = _cuts(scores[:, label], Y[:, label], None)
+            cuts = _cuts(scores[:, label], Y[:, label], groups)
             self.starts_[label] = self._likeliest_start(cuts, n_rows, scale) / n_rows
             passes = self._passes(cuts.precisions, cuts.sizes * scale)
             self.thresholds_[label] = _with_most_hits(cuts, passes)
 
-    def _likeliest_start(self, cuts: _Cuts, n_rows: int, scale: float) -> int:
+    def _likeliest_start(self, cuts: _Cuts, n_rows: int, scale: float) -> float:
         """Return the number of best rows that is likeliest to pass. A failure loses the label."""
         sizes = _sizes_by_errors(self.precision, self.confidence, n_rows)
         sizes = sizes[sizes <= cuts.hits[-1] * scale / self.precision]
-        at = cuts.counts.searchsorted(_LOOK_AHEAD * sizes / scale).clip(max=len(cuts.counts) - 1)
+        reached = np.maximum.accumulate(cuts.sizes)
+        at = reached.searchsorted(_LOOK_AHEAD * sizes / scale).clip(max=len(reached) - 1)
         error_rates = (cuts.counts[at] - cuts.hits[at] + 1) / (cuts.counts[at] + 2)
         chances = bdtr(np.arange(len(sizes)), sizes, error_rates)
-        return int(sizes[np.argmax(chances >= chances.max() - _LIKE_CHANCE)])
+        counts = sizes * (cuts.counts[at] / cuts.sizes[at])
+        return float(counts[np.argmax(chances >= chances.max() - _LIKE_CHANCE)])
 
     def _passes(self, precisions: Array, sizes: Array) -> Array:
         """Tell where the one-sided Clopper-Pearson bound reaches the promise."""

@@ -33,12 +33,16 @@ class Rule(BaseEstimator):
         A label that is constant in ``y`` stays constant. If it may vary in the model's training
         rows, give ``tau``, the threshold for such a label.
         """
+        self._untaught_tau = tau
+        self._learn(*self._check_fit(scores, y))
+        return self
+
+    def _check_fit(self, scores: Array, y: Array) -> tuple[Array, Array]:
         Y = check_labels(y, unknown=self._takes_unknown)
         if np.shape(scores) != Y.shape:
             raise ValueError(f"scores must have the shape of y, {Y.shape}; got {np.shape(scores)}.")
-        self.shares_, self._untaught_tau = label_shares(Y), tau
-        self._learn(np.asarray(scores, dtype=np.float64), Y)
-        return self
+        self.shares_ = label_shares(Y)
+        return np.asarray(scores, dtype=np.float64), Y
 
     def predict(self, scores: Array) -> Array:
         """Return 0 or 1 for each score."""

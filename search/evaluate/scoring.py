@@ -12,7 +12,9 @@ from sklearn.base import clone
 from mlhl import metrics
 from mlhl.data import Splits
 from mlhl.params import Params, weights
+from mlhl.promise import PrecisionThresholds
 from mlhl.recipes import Recipes
+from mlhl.rules import Rule
 from mlhl.sweep import mix, on_at
 from mlhl.typing import Array
 from search.settings.metric import Metric
@@ -45,6 +47,8 @@ class Scorer:
     recipes : Recipes
     domains : dict
         Those of ``lam`` and ``tau``, within which a sweep stays.
+    groups : ndarray of shape (n_scored_rows,), optional
+        Equal for the rows that belong together, which a promise of precision must allow for.
     """
 
     def __init__(
@@ -54,8 +58,9 @@ class Scorer:
         metric: Metric,
         recipes: Recipes,
         domains: Mapping[str, Domain],
+        groups: Array | None = None,
     ) -> None:
-        self.Y, self._recipes = Y[splits.scored], recipes
+        self.Y, self._recipes, self._groups = Y[splits.scored], recipes, groups
         self.metric = replace(metric, occurring=True)
         self._splits, self._folds = splits, splits.places
         self._nested = list(splits.nested())
@@ -116,11 +121,18 @@ class Scorer:
             return self.judge(params, on_at(M, params["tau"]), M)
 
         def decide(learn: Array, rows: Array) -> Array:
-            fitted = clone(rule).fit(M[learn], self.Y[learn], tau=params["tau"])
-            return np.asarray(fitted.predict(M[rows]))
+            return self.teach(clone(rule), M, params["tau"], learn).predict(M[rows])
 
         predicted = self.nested(decide)
         return self.judge(params, predicted.astype(np.int8), M)
+
+    def teach(
+        self, rule: Rule, M: Array, tau: float | None, rows: Array | slice = slice(None)
+    ) -> Rule:
+        """Fit a rule on some rows of the out-of-fold scores."""
+        if isinstance(rule, PrecisionThresholds) and self._groups is not None:
+            return rule.fit(M[rows], self.Y[rows], groups=self._groups[rows])
+        return rule.fit(M[rows], self.Y[rows], tau=tau)
 
     def judge(self, params: Params, predicted: Array, proba: Array) -> Evaluation:
         """Score predictions on each fold, but for those whose labels leave a metric undefined."""

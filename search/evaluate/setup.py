@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from mlhl.base import known_cells
 from mlhl.data import DEFAULT_EMBEDDER, Dataset, Embedder, Schema, Splits, is_named
 from mlhl.errors import InputError
@@ -101,8 +103,18 @@ class Setup:
         key = summary["hash"] + summary["folds_hash"] + str(self.embedder or "")
         refits = [*{problem.splits.n_rows, len(problem.final[1])}]
         refits += [len(problem.by_key[0][1])] if problem.by_key else []
+        groups = problem.scored_groups
+        shared = groups if len(np.unique(groups)) < len(groups) else None
         return Task(
-            config, self.metric, self.space, recipes, *problem.train, problem.splits, key, refits
+            config,
+            self.metric,
+            self.space,
+            recipes,
+            *problem.train,
+            problem.splits,
+            key,
+            refits,
+            shared,
         )
 
     def history(self, folder: Folder) -> History:

@@ -46,6 +46,8 @@ class Task:
     key: str
     #: The rows of each fit that the winner will get.
     refits: list[int]
+    #: The group of each scored row, if any has several.
+    groups: Array | None = None
 
     @functools.cached_property
     def parts(self) -> dict[str, list[Any]]:
@@ -74,7 +76,9 @@ class Workbench:
         self._embeddings: dict[str, Array] = {}
         data = executor.constant(task.key, (self.read(task.X), packed(task.Y), task.splits.pairs))
         self.paths = Paths(data, len(task.splits), task.recipes, task.space.largest_k)
-        self.scorer = Scorer(task.Y, task.splits, task.metric, task.recipes, task.space.cheap)
+        self.scorer = Scorer(
+            task.Y, task.splits, task.metric, task.recipes, task.space.cheap, task.groups
+        )
         self.stored_fit = functools.lru_cache(maxsize=POOL_SIZE + 2)(folder.load_fit)
         self._graph_stages: dict[str, list[Stage]] = {}
         self._first_fold = functools.cache(self._share_first_fold)

@@ -64,7 +64,7 @@ def refit(
     recipes, executor, mixture = bench.task.recipes, bench.executor, winner.mixture
     rule = recipes.rule(winner.params)
     if rule is not None:
-        rule.fit(winner.evaluation.proba, bench.scorer.Y, tau=winner.params["tau"])
+        bench.scorer.teach(rule, winner.evaluation.proba, winner.params["tau"])
     calibrator = LabelCalibrator(pooled=recipes.metric in ROW_RANKING)
     if winner.params["rule"] == ONE_CLASS:
         calibrator = ClassCalibrator()

@@ -177,7 +177,7 @@ def _low_level_labels(
     rule = bench.task.recipes.rule(tuned.params)
     if rule is None:
         return on_at(C, tuned.params["tau"])
-    rule.fit(tuned.proba, bench.scorer.Y)
+    bench.scorer.teach(rule, tuned.proba, None)
     if aside and isinstance(rule, PrecisionThresholds):
         rows, answers = aside
         rule.certify(answers.C, rows.Y, groups=rows.groups)

@@ -38,8 +38,9 @@ def test_thresholds_are_those_of_binomial_tests_in_sequence():
 @pytest.mark.parametrize("copies", [1, 5])
 def test_the_promise_is_seldom_broken_and_costs_little_recall(copies):
     rng, n_labels = np.random.default_rng(1), 300
-    rule = PrecisionThresholds(0.8).fit(*uniform(rng, 1500, n_labels))
     groups = np.repeat(np.arange(1500), copies)
+    scores, Y = uniform(rng, 1500, n_labels)
+    rule = PrecisionThresholds(0.8).fit(scores[groups], Y[groups], groups=groups)
     scores, Y = uniform(rng, 1500, n_labels)
     thresholds = rule.certify(scores[groups], Y[groups], groups=groups).thresholds_.clip(max=1)
     assert (thresholds < 0.6).sum() <= binom.ppf(0.99, n_labels, 0.05)
