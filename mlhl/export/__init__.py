@@ -5,6 +5,7 @@ from mlhl.export._migration import describe_as_format_1
 from mlhl.export._model import Model
 from mlhl.export._pyfunc import _load_pyfunc as _load_pyfunc  # MLflow looks for this name.
 from mlhl.export._storage import FORMAT_VERSION, find_model, load_model, reloaded, save_model
+from mlhl.export._typical import typical_values
 
 __all__ = [
     "FORMAT_VERSION",
@@ -15,4 +16,5 @@ __all__ = [
     "load_model",
     "reloaded",
     "save_model",
+    "typical_values",
 ]

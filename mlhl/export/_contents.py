@@ -21,6 +21,8 @@ def describe_contents(model: Model, *, has_foreign_types: bool = False) -> str:
         holds.append("the vocabulary of the training texts")
     if schema.n_values:
         holds.append("the categories and listed names of the training data")
+    if model.typical:
+        holds.append("three typical values of each column")
     if has_foreign_types:
         holds.append("whatever its own estimator keeps")
     return f"This model holds {'; '.join(holds)}. Share it as carefully as those."

@@ -25,6 +25,12 @@ from mlhl.typing import Table
 
 #: What a model names as its ``loader_module``.
 _LOADER = "mlhl.export"
+#: The kind of each parameter's value, as NumPy and as a person would say it.
+_PARAMETERS = {
+    "proba": ("b", "true or false"),
+    "tags": ("b", "true or false"),
+    "top": ("i", "a whole number"),
+}
 
 
 @dataclass(frozen=True)
@@ -34,11 +40,17 @@ class ServedModel:
     model: Model
 
     def predict(self, data: Table, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
-        """Return labels, or probabilities when the parameter ``proba`` is true."""
-        proba = params is not None and params.get("proba")
+        """Return labels, or what one of the parameters ``proba``, ``tags`` and ``top`` asks for."""
         data = list(map(_plain, data)) if isinstance(data, list) else _plain(data)
         with _as_refusal():
-            return self.model.predict_proba(data) if proba else self.model.predict(data)
+            match _asked_for(params):
+                case {"proba": _}:
+                    return self.model.predict_proba(data)
+                case {"tags": _}:
+                    return self.model.predict_tags(data)
+                case {"top": k}:
+                    return self.model.predict_top(data, k)
+            return self.model.predict(data)
 
     def parse_csv(self, csv_input: Any, schema: object = None) -> Table:
         """Read a request's CSV as ``mlhl predict`` reads a file, in place of MLflow's parser."""
@@ -51,6 +63,24 @@ class ServedModel:
     def get_raw_model(self) -> Model:
         """Return what ``mlflow.pyfunc.PyFuncModel.get_raw_model`` hands to its caller."""
         return self.model
+
+
+def _asked_for(params: object) -> dict[str, Any]:
+    """Return the parameter that is not at its default, if there is one."""
+    if not isinstance(params := {} if params is None else params, Mapping):
+        raise InputError(f'params must map names to values, as {{"top": 3}} does; got {params!r}.')
+    if unknown := [name for name in params if name not in _PARAMETERS]:
+        raise InputError(
+            f"The model's parameters are 'proba', 'tags' and 'top'; got {unknown}. For a threshold "
+            "of your own, ask for probabilities and apply it to those."
+        )
+    for name, value in params.items():
+        kind, words = _PARAMETERS[name]
+        if np.asarray(value, dtype=None if np.isscalar(value) else object).dtype.kind != kind:
+            raise InputError(f"The parameter {name!r} must be {words}; got {value!r}.")
+    if len(asked := {name: value for name, value in params.items() if value}) > 1:
+        raise InputError(f"The parameters {list(asked)} each choose the answer's form. Give one.")
+    return asked
 
 
 def _plain(record: Any) -> Any:
@@ -100,13 +130,7 @@ def _check_requests_ourselves() -> None:
     ) -> Any:
         if flavor != _LOADER:
             return theirs(data, params, input_schema, params_schema, flavor)
-        with _as_refusal():
-            if isinstance(params, Mapping) and (unknown := [x for x in params if x != "proba"]):
-                raise InputError(
-                    f"The model's only parameter is 'proba'; got {unknown}. For a threshold of "
-                    "your own, ask for probabilities and apply it to those."
-                )
-        return theirs(data, params, None, params_schema, flavor)
+        return theirs(data, None, None, None, flavor)[0], params
 
     pyfunc["_validate_prediction_input"] = check
 

@@ -3,10 +3,11 @@
 import argparse
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from mlhl.errors import InputError
 from search.cli.reading import add_file_options
@@ -14,7 +15,11 @@ from search.record.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from mlhl.data import Schema
+    from mlhl.export import Model
     from mlhl.typing import Table
+
+#: So many rows are predicted at a time, or fewer if they would have more probabilities.
+_CHUNK_ROWS, _CHUNK_CELLS = 20_000, 4_000_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="FILE.csv", help="where to write (default: standard output)"
     )
-    parser.add_argument("--proba", action="store_true", help="write probabilities, not 0 and 1")
+    form = parser.add_mutually_exclusive_group().add_argument
+    form("--proba", action="store_true", help="write probabilities, not 0 and 1")
+    form("--tags", action="store_true", help="write one column of label names, joined by |")
+    form("--top", type=int, metavar="K", help="write the K likeliest labels and probabilities")
+    parser.add_argument(
+        "--explain", action="store_true", help="add the words and cells behind each label"
+    )
     parser.add_argument(
         "--keep",
         action="append",
@@ -49,19 +60,64 @@ def run(args: argparse.Namespace) -> None:
     if args.out is not None:
         _check_destination(args.out, Path(args.data))
     model = load_model(args.model, trust=args.trust)
-    labels = model.schema.label_names
-    _refuse_labels(args.keep, labels)
-    predict = model.predict_proba if args.proba else model.predict
+    # The answers for no rows check the options before a long file is opened.
+    no_rows = pd.DataFrame(columns=list(model.schema.feature_names), dtype=float)
+    columns = _answers(args, model, no_rows).columns
+    if columns.has_duplicates:
+        raise InputError("--explain writes 'reasons', which is a label too. Add --tags or --top.")
+    _refuse_clashes(args.keep, columns, model.schema)
     with _whole_or_nothing(args.out) as file:
         for number, (X, kept) in enumerate(_chunks(args, model.schema)):
-            _refuse_labels(kept.columns, labels)
-            parts = [part.reset_index(drop=True) for part in (kept, predict(X))]
+            _refuse_clashes(kept.columns, columns, model.schema)
+            parts = [part.reset_index(drop=True) for part in (kept, _answers(args, model, X))]
             write_csv(pd.concat(parts, axis=1), file, header=number == 0)
 
 
-def _refuse_labels(kept: Iterable[str], labels: Sequence[str]) -> None:
-    if clashes := [name for name in kept if name in labels]:
-        raise InputError(f"{clashes[0]!r} is a label, so the output has it. Take it out of --keep.")
+def _answers(args: argparse.Namespace, model: "Model", X: "Table") -> "Table":
+    """Return the columns that the options ask for."""
+    labels = None
+    if args.top is not None:
+        answers = model.predict_top(X, args.top)
+        if args.explain:
+            labels = (
+                model.predict_proba(X).rank(axis=1, method="first", ascending=False) <= args.top
+            )
+    elif args.tags:
+        answers = model.predict_tags(X)
+    else:
+        answers = model.predict_proba(X) if args.proba else model.predict(X)
+    if args.explain:
+        reasons = _in_words(model.explain(X, labels=labels), model.schema)
+        cells = [reasons.get(row, "") for row in answers.index]
+        answers.insert(answers.shape[1], "reasons", cells, allow_duplicates=True)
+    return answers
+
+
+def _in_words(reasons: "Table", schema: "Schema") -> dict[int, str]:
+    """Return each row's reasons as one cell, with its likeliest label first."""
+    pieces = {*schema.names_of("text"), *schema.names_of("list")}
+
+    def spell(reason: Any) -> str:
+        if reason.column in pieces:
+            cause = f'"{reason.value}" in {reason.column}'
+        else:
+            cause = f"{reason.column} = {reason.value or '(empty)'}"
+        return f"{cause} ({reason.effect:+.2g})"
+
+    ordered = sorted(reasons.itertuples(), key=lambda each: (each.Index, -round(each.proba, 6)))
+    return {
+        row: " | ".join(
+            f"{label}: {', '.join(map(spell, own))}"
+            for label, own in groupby(found, lambda each: each.label)
+        )
+        for row, found in groupby(ordered, lambda each: each.Index)
+    }
+
+
+def _refuse_clashes(kept: Iterable[str], columns: Any, schema: "Schema") -> None:
+    if clashes := [name for name in kept if name in columns]:
+        what = "a label" if clashes[0] in schema.label_names else "a column of the answers"
+        raise InputError(f"{clashes[0]!r} is {what}, so the output has it. Take it out of --keep.")
 
 
 def _check_destination(out: Path, data: Path) -> None:
@@ -85,7 +141,8 @@ def _chunks(args: argparse.Namespace, schema: "Schema") -> "Iterator[tuple[Table
         options = {
             name: vars(args)[name] for name in ("encoding", "header", "decimal", "date_order")
         }
-        yield from read_rows(args.data, schema, keep=args.keep, **options)
+        n_rows = min(_CHUNK_ROWS, 1 + _CHUNK_CELLS // len(schema.label_names))
+        yield from read_rows(args.data, schema, keep=args.keep, chunk_rows=n_rows, **options)
     elif args.keep:
         raise InputError(f"--keep is for files, and {args.data} is a named set. Leave it out.")
     else:

@@ -52,6 +52,8 @@ def pyfunc(written):
 def test_it_answers_with_labels_or_probabilities(pyfunc, model, shop):
     assert_frame_equal(pyfunc.predict(shop.X), model.predict(shop.X))
     assert_frame_equal(pyfunc.predict(shop.X, {"proba": True}), model.predict_proba(shop.X))
+    assert_frame_equal(pyfunc.predict(shop.X, {"tags": True, "top": 0}), model.predict_tags(shop.X))
+    assert_frame_equal(pyfunc.predict(shop.X, {"top": 2}), model.predict_top(shop.X, 2))
     assert isinstance(pyfunc.get_raw_model(), Model)
 
 
@@ -101,7 +103,16 @@ def test_bad_rows_are_named(pyfunc, shop):
 
 
 @pytest.mark.parametrize(
-    "params", [{"threshold": 0.9}, {"proba": True, "Proba": 1}, {"proba": "no"}]
+    "params",
+    [
+        {"threshold": 0.9},
+        {"proba": True, "Proba": 1},
+        {"proba": "no"},
+        {"top": True},
+        {"top": [1, [2]]},
+        {"top": 4},
+        {"top": 2, "tags": True},
+    ],
 )
 def test_a_parameter_that_is_not_honoured_is_refused(params, pyfunc, shop):
     with pytest.raises(mlflow_module().MlflowException, match=list(params)[-1]):

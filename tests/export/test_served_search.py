@@ -74,6 +74,15 @@ def test_command_line_python_and_http_agree(proba, found, movies, post, tmp_path
         assert_frame_equal(answer, expected, check_dtype=False, rtol=1e-9)
 
 
+def test_the_server_gives_tags_and_top_labels(found, movies, post):
+    model, rows = load_model(found), pd.read_csv(movies).head(20)
+    tags, top = (
+        answer_of(post, as_split(rows) | {"params": p}) for p in ({"tags": True}, {"top": 3})
+    )
+    assert_frame_equal(tags, model.predict_tags(rows))
+    assert_frame_equal(top, model.predict_top(rows, 3))
+
+
 def test_the_server_takes_csv_records_and_its_own_example(found, movies, post):
     model, rows = load_model(found), pd.read_csv(movies)
     assert_frame_equal(answer_of(post, movies.read_text()), model.predict(rows), check_dtype=False)
@@ -98,7 +107,7 @@ def test_the_server_names_what_is_wrong(movies, post):
     for bad, cause in [
         (as_split(rows.drop(columns="Description")), "'Description'"),
         (as_split(rows.assign(Rating="superb")), "'superb' is not a number"),
-        (as_split(rows) | {"params": {"threshold": 0.9}}, "only parameter is 'proba'"),
+        (as_split(rows) | {"params": {"threshold": 0.9}}, "'proba', 'tags' and 'top'"),
     ]:
         status, answer = post(bad)
         assert status == 400

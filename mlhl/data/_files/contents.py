@@ -5,6 +5,7 @@ import gzip
 import io
 import mmap
 import os
+import re
 import tempfile
 import zipfile
 import zlib
@@ -23,7 +24,8 @@ from mlhl.errors import InputError
 Contents: TypeAlias = bytes | mmap.mmap
 
 _DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
-_BLOCK = 2**20
+_BLOCK, _LINES_HELD = 2**20, 10_000
+_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 def plain_name(path: Path) -> Path:
@@ -66,6 +68,22 @@ def _mapped(file: IO[bytes]) -> Contents:
     return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
+def release(contents: object) -> None:
+    """Let go of the pages of a mapped file that have been read, which count as used memory."""
+    if isinstance(contents, mmap.mmap) and hasattr(contents, "madvise"):
+        contents.madvise(mmap.MADV_DONTNEED)
+
+
+def line_blocks(contents: Contents, start: int = 0, size: int = _BLOCK) -> Iterator[bytes]:
+    """Yield the contents from ``start`` in blocks of whole lines, holding one at a time."""
+    while start < len(contents):
+        found = _LINE_END.search(contents, start + size)
+        end = found.end() if found else len(contents)
+        yield contents[start:end]
+        release(contents)
+        start = end
+
+
 def as_file(contents: Contents, start: int = 0) -> Any:
     """Return a binary file that reads the contents from ``start``, without copying them."""
     return pa.BufferReader(pa.py_buffer(contents).slice(start))
@@ -85,7 +103,13 @@ def as_utf8(contents: Contents, source: object, encoding: str | None) -> Content
         return contents
     with decoding(contents, source, encoding):
         text = io.TextIOWrapper(as_file(contents), encoding, newline="")
-        return spooled(block.encode() for block in iter(partial(text.read, _BLOCK), ""))
+
+        def blocks() -> Iterator[bytes]:
+            while block := text.read(_BLOCK):
+                release(contents)
+                yield block.encode()
+
+        return spooled(blocks())
 
 
 def text_lines(contents: Contents, source: object, start: int = 0) -> Iterator[str]:
@@ -98,6 +122,8 @@ def text_lines(contents: Contents, source: object, start: int = 0) -> Iterator[s
                 check_limit(source, "characters in a line", len(line))
             if "\0" in line:
                 raise _not_text(source, number, "UTF-8", ", since it holds a NUL character")
+            if number % _LINES_HELD == 0:
+                release(contents)
             yield line
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from mlhl.data._files.contents import Contents, as_file, spooled, text_lines
+from mlhl.data._files.contents import Contents, as_file, line_blocks, release, spooled, text_lines
 from mlhl.data._files.dialect import Dialect, Record, find_delimiter
 from mlhl.data._files.grid import HEAD_ROWS, Header, find_header, n_filled, to_sheet
 from mlhl.data._files.quotes import Quotes, find_quotes, has_literal_quotes
@@ -96,7 +96,9 @@ class _Body:
 
     def _batches(self) -> Iterator[Any]:
         opened = self._open(arrow_csv.open_csv)
-        return iter([opened] if isinstance(opened, pa.Table) else opened)
+        for batch in [opened] if isinstance(opened, pa.Table) else opened:
+            release(self.contents)
+            yield batch
 
     def records(self, *, strict: bool = False) -> Iterator[Record]:
         """Yield the rows that are not blank lines."""
@@ -125,7 +127,8 @@ class _Body:
 
     def _is_plain(self) -> bool:
         """Tell whether Arrow would read the rows rightly, if it reads them at all."""
-        if len(self.header.cells) == 1 and _LINE_OF_SPACES.search(self.contents, self.start):
+        blocks = line_blocks(self.contents, self.start)
+        if len(self.header.cells) == 1 and any(map(_LINE_OF_SPACES.search, blocks)):
             return False
         return self._quotes is not Quotes.LOOSE
 

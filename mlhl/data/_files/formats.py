@@ -1,7 +1,8 @@
 """Choosing the reader for a file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from mlhl.data._files.arff import read_arff
 from mlhl.data._files.contents import Contents, as_utf8, plain_name, read_contents, text_lines
 from mlhl.data._files.delimited import read_delimited
 from mlhl.data._files.excel import read_excel
-from mlhl.data._files.json import read_json
+from mlhl.data._files.json import read_json, stream_json_lines
 from mlhl.data._files.lines import is_fasttext, is_libsvm, read_fasttext, read_libsvm
 from mlhl.data._files.npz import read_npz
 from mlhl.data._files.parquet import read_parquet
@@ -26,7 +27,7 @@ _JSON_START = re.compile(r'\[?\s*\{\s*"(?:[^"\\]|\\.)*"\s*:')
 
 def read_sheet(path: Path, request: Request | None = None) -> Sheet:
     """Read a whole file."""
-    [sheet] = read_sheets(path, request or Request())
+    [sheet] = open_sheets(path, request or Request())()
     check_limit(path, "rows", sheet.n_rows)
     if sheet.matrix is None:
         check_limit(path, "cells", sheet.n_rows * len(sheet.names))
@@ -35,23 +36,24 @@ def read_sheet(path: Path, request: Request | None = None) -> Sheet:
     return sheet
 
 
-def read_sheets(path: Path, request: Request) -> Iterator[Sheet]:
-    """Yield a file's rows: in parts if that is asked for and its format allows, else at once."""
+def open_sheets(path: Path, request: Request) -> Callable[[], Iterator[Sheet]]:
+    """Return a function that yields a file's rows from its start, even if the file is a pipe.
+
+    They come in parts if that is asked for and the format allows, and else at once.
+    """
     source, suffix = str(path), plain_name(path).suffix.lower()
     if path.is_dir():
-        yield from read_parquet(path, source, request)
-        return
+        return partial(read_parquet, path, source, request)
     contents = read_contents(path)
     if not request.streaming:
         check_limit(path, "bytes when decompressed", len(contents))
     if suffix in (".parquet", ".pq") or contents[:4] == contents[-4:] == b"PAR1":
-        yield from read_parquet(contents, source, request)
-    elif suffix in _WORKBOOKS:
-        yield read_excel(contents, source, request)
-    elif suffix == ".npz":
-        yield read_npz(contents, source)
-    else:
-        yield from read_text(as_utf8(contents, source, request.encoding), path, request)
+        return partial(read_parquet, contents, source, request)
+    if suffix in _WORKBOOKS:
+        return [read_excel(contents, source, request)].__iter__
+    if suffix == ".npz":
+        return [read_npz(contents, source)].__iter__
+    return partial(read_text, as_utf8(contents, source, request.encoding), path, request)
 
 
 def read_text(contents: Contents, path: Path, request: Request) -> Iterator[Sheet]:
@@ -64,7 +66,11 @@ def read_text(contents: Contents, path: Path, request: Request) -> Iterator[Shee
     if suffix == ".arff" or "".join(filled[:1]).lower().startswith("@relation"):
         yield read_arff(chain(head, lines), path)
     elif suffix in (".json", *_JSON_LINES) or _JSON_START.match("".join(filled[:3])):
-        yield read_json(contents, source, frozenset(request.features), lines=suffix in _JSON_LINES)
+        if request.streaming and (parts := stream_json_lines(contents, source)):
+            yield from parts
+        else:
+            features = frozenset(request.features)
+            yield read_json(contents, source, features, lines=suffix in _JSON_LINES)
     elif is_fasttext(filled[:1] if is_table else filled) or (
         not is_table and _is_plain_lines(head, request)
     ):

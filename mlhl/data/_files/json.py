@@ -1,18 +1,21 @@
 """JSON and JSON Lines. Python's parser reads them, since Arrow's allows a key only one type."""
 
+import codecs
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from mlhl.data._files.contents import Contents, decoding
+from mlhl.data._files.contents import Contents, decoding, line_blocks
 from mlhl.data._files.tables import from_records
 from mlhl.data._limits import check_limit
 from mlhl.data._sheet import Sheet
 from mlhl.errors import InputError
 
 _SPACE = re.compile(r"\s*")
+#: Records take several times the memory of their text.
+_BLOCK_BYTES = 2**22
 
 
 def read_json(contents: Contents, source: str, features: frozenset[str], *, lines: bool) -> Sheet:
@@ -46,6 +49,52 @@ def read_json(contents: Contents, source: str, features: frozenset[str], *, line
         return replace(from_records(records, source), locate=locate)
     except RecursionError as error:
         raise InputError(f"{source} has objects or lists that are nested too deeply.") from error
+
+
+def stream_json_lines(contents: Contents, source: str) -> Iterator[Sheet] | None:
+    """Return a long file's rows in parts, or None unless it has a record on each line."""
+    if len(contents) <= _BLOCK_BYTES:
+        return None
+    # With these records in front, each part has the columns and types of the whole file.
+    examples: list[dict[str, Any]] = []
+    seen: set[tuple[object, ...]] = set()
+    n_records = 0
+    try:
+        for _, records in _record_blocks(contents):
+            n_records += len(records)
+            for record in records:
+                if not seen.issuperset(shape := _shape(record)):
+                    seen.update(shape)
+                    examples.append(record)
+    except (AttributeError, RecursionError, ValueError):
+        return None
+
+    def parts() -> Iterator[Sheet]:
+        for numbers, records in _record_blocks(contents):
+            sheet = from_records([*examples, *records], source).take(slice(len(examples), None))
+            yield replace(sheet, locate=numbers.__getitem__)
+
+    return parts() if n_records > 1 else None
+
+
+def _record_blocks(contents: Contents) -> Iterator[tuple[list[int], list[Any]]]:
+    """Yield the values on the filled lines, with the numbers of those lines, a block at a time."""
+    start, done = len(codecs.BOM_UTF8) * (contents[:3] == codecs.BOM_UTF8), 0
+    for block in line_blocks(contents, start, _BLOCK_BYTES):
+        lines = block.decode().split("\n")
+        filled = {number: line for number, line in enumerate(lines, done + 1) if line.strip()}
+        yield list(filled), list(map(json.loads, filled.values()))
+        done += len(lines) - 1
+
+
+def _shape(record: dict[str, Any]) -> list[tuple[object, ...]]:
+    """Return the path and the type of each value in a record."""
+    shape: list[tuple[object, ...]] = list(zip(record, map(type, record.values()), strict=True))
+    if dict in map(type, record.values()):
+        shape += [
+            (k, *x) for k, inner in record.items() if type(inner) is dict for x in _shape(inner)
+        ]
+    return shape
 
 
 def _values(text: str, source: str) -> Iterator[tuple[int, Any]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from mlhl.data._files.contents import Contents, as_file
+from mlhl.data._files.contents import Contents, as_file, release
 from mlhl.data._files.request import Request
 from mlhl.data._files.tables import from_arrow
 from mlhl.data._limits import check_limit
@@ -37,6 +37,7 @@ def read_parquet(file: Contents | Path, source: str, request: Request) -> Iterat
         for part in parts:
             yield replace(from_arrow(part, source), locate=first.__add__)
             first += len(part)
+            release(file)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{source} is not a Parquet table that can be read: {error}") from error
 

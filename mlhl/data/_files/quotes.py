@@ -6,7 +6,7 @@ from enum import Enum
 
 import numpy as np
 
-from mlhl.data._files.contents import Contents
+from mlhl.data._files.contents import Contents, line_blocks, release
 from mlhl.typing import Array
 
 _BLOCK = 2**19
@@ -29,7 +29,7 @@ def find_quotes(contents: Contents, start: int, delimiter: str) -> Quotes:
 
     The text is looked at as one bit for each byte, which is several times faster than parsing it.
     """
-    if contents.find(b'"', start) < 0:
+    if not any(b'"' in block for block in line_blocks(contents, start)):
         return Quotes.NONE
     text = np.frombuffer(contents, np.uint8, offset=start)
     found, is_open = Quotes.CELLS, np.uint64(0)
@@ -48,6 +48,7 @@ def find_quotes(contents: Contents, start: int, delimiter: str) -> Quotes:
             return Quotes.LOOSE
         if (inside & _bits(is_break[1:-1])).any():
             found = Quotes.LINES
+        release(contents)
     return Quotes.LOOSE if is_open else found
 
 
@@ -72,8 +73,8 @@ def has_literal_quotes(contents: Contents, start: int, width: int) -> bool:
     a whole row, and some cell opens a quotation that does not end with it.
     """
     start += len(codecs.BOM_UTF8) * (contents[start : start + 3] == codecs.BOM_UTF8)
-    text = memoryview(contents)[start:]
-    if contents.find(b'"', start) < 0 or not _OPEN_QUOTE.search(text):
+    if not any(b'"' in text and _OPEN_QUOTE.search(text) for text in line_blocks(contents, start)):
         return False
     row = rf"(?:[^\t\r\n]*+\t){{{width - 1}}}[^\t\r\n]*+"
-    return re.fullmatch(rf"(?:(?:{row}| *+)(?:[\r\n]++|\Z))*+".encode(), text) is not None
+    rows = re.compile(rf"(?:(?:{row}| *+)(?:[\r\n]++|\Z))*+".encode())
+    return all(map(rows.fullmatch, line_blocks(contents, start)))
