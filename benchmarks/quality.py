@@ -15,6 +15,7 @@ import venv
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import yaml
 from common import MLHL, print_table
 from real_sets import SETS, files
@@ -62,12 +63,13 @@ def theirs(args, name, peer, train, test):
     rows, answers = args.out / f"{name}-rows", args.out / f"{name}-{peer}.npz"
     if not answers.exists():
         rows.mkdir(exist_ok=True)
-        np.save(rows / "Y.npy", train.Y)
+        # scikit-learn 1.9 shuffles more than 128 labels of int8.
+        np.save(rows / "Y.npy", train.Y.astype(np.result_type(train.Y, np.int16)))
         for part, X in (("train", train.X), ("test", test.X)):
             if sparse.issparse(X):
                 sparse.save_npz(rows / f"{part}.npz", X)
             else:
-                X.to_csv(rows / f"{part}.csv", index=False)
+                pd.DataFrame(X).to_csv(rows / f"{part}.csv", index=False)
         script = Path(__file__).with_name("quality_peers.py")
         command = [python_of(peer, args.out), script, peer, name, rows, answers]
         subprocess.run(command, check=True, stdout=sys.stderr)

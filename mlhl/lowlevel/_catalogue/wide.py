@@ -18,8 +18,9 @@ _DROPOUT = Limit("a number from 0 to below 1", lambda x: is_number(x) and 0 <= x
 
 def _text_starts(shape: Shape, places: dict[str, float]) -> dict[float, Params]:
     """Return a start for each of these features that the data has or, if none, the first place."""
-    starts = {at: {"text_features": x} for x, at in places.items() if x in shape.text_features}
-    return starts or {min(places.values()): {}}
+    if not (offered := [name for name in places if name in shape.text_features]):
+        return {min(places.values()): {}}
+    return {places[name]: {"text_features": name} for name in offered}
 
 
 def _block_seconds(shape: Shape) -> float:
@@ -43,6 +44,8 @@ LINEAR = ModelSpec(
     starts=_linear_starts,
     text_features=_TEXT,
     cost=lambda shape, params: (5 + math.ceil(shape.labels / BLOCK)) * _block_seconds(shape),
+    memory=lambda shape, params: 4 * BLOCK * (3 * shape.features + 6 * shape.rows),
+    threaded=True,
     takes_unknown=True,
 )
 LABEL_TREE = replace(
@@ -76,5 +79,9 @@ NETWORK = ModelSpec(
     cost=lambda shape, params: (
         max(shape.rows, 1500) * params["hidden"] * (1e-7 + 5e-9 * shape.width + 1e-9 * shape.labels)
     ),
+    memory=lambda shape, params: (
+        16 * params["hidden"] * (min(shape.features, 30_000) + shape.labels)
+    ),
+    gains_from_seeds=True,
     takes_unknown=True,
 )
