@@ -3,7 +3,7 @@
 Each planted label follows one word or column, and is wrong on a few rows. The sets keep their own
 labels, which are explained too. The time is that of the whole `mlhl predict --explain` command.
 
-Usage: python benchmarks/explaining.py [--time 60s] [--workers N] [--keep DIR] [NAME ...]
+Usage: python benchmarks/explaining.py [--trials N] [--workers N] [--keep DIR] [NAME ...]
 
 Needs MLHL_DATA. With --keep, a search that is in that folder already is not run again.
 """
@@ -21,7 +21,7 @@ from common import MLHL, kept_folder, print_table, seconds
 
 from mlhl import load_model
 
-N_TRAIN, N_TEST = 6000, 1000
+N_TRAIN, N_TEST = 4000, 1000
 #: A space in which every model has label graphs, and gives them weight.
 GRAPHS = {"graph": ["knn", "sknn"], "lam": {"low": 0.2, "high": 0.5}}
 
@@ -98,7 +98,7 @@ def measure(name, folder, args):
     rows[N_TRAIN:].to_csv(test, index=False)
     if not (out / "model").exists():
         config = {"data": str(train), "labels": "tags", "out": str(out), "space": space}
-        config |= {"time": args.time, "workers": args.workers, "tracking": False}
+        config |= {"trials": args.trials, "folds": 3, "workers": args.workers, "tracking": False}
         (file := folder / f"{name}.yaml").write_text(yaml.safe_dump(config))
         subprocess.run([MLHL, "search", file], check=True, stdout=subprocess.DEVNULL)
     command = [MLHL, "predict", out, test, "--tags", "--explain", "--out", out / "reasons.csv"]
@@ -122,7 +122,7 @@ def measure(name, folder, args):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(CASES))
-    parser.add_argument("--time", default="60s", help="of each search")
+    parser.add_argument("--trials", type=int, default=10, help="of each search")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--keep", type=Path, metavar="DIR")
     args = parser.parse_args()
