@@ -3,7 +3,7 @@
 The peer is a script that loads the same model, reads the whole file with pandas and calls the
 estimator's own method. It writes nothing. Both are whole processes, with their start-up.
 
-Usage: python benchmarks/predicting.py [--rows N] [--keep DIR] [MODEL ...]
+Usage: python benchmarks/predicting.py [--rows N] [MODEL ...] [--keep DIR] [--forms FORM ...]
 """
 
 import argparse
@@ -25,7 +25,7 @@ from mlhl.recipes import Recipes
 
 N_LABELS, N_TRAIN = 30, 5000
 MODELS = {"linear": {"low_level": "br-logistic"}, "boosting": {"low_level": "br-boosting"}}
-FORMS = ("", "--tags", "--top 3", "--proba")
+FORMS = ("labels", "tags", "top=3", "proba")
 PEER = """
 import sys, pandas, mlhl
 estimator = mlhl.load_model(sys.argv[1]).estimator
@@ -78,8 +78,9 @@ def compare(folder, name, n_rows, forms):
     peer, memory = run(sys.executable, "-c", PEER, model, file)
     yield [name, "`read_csv` and the bare model", f"{peer:.1f}", "", f"{memory:,.0f}"]
     for form in forms:
-        ours, memory = run(MLHL, "predict", model, file, *options, *form.split())
-        command = f"predict {form}".strip()
+        flags = [] if form == "labels" else [f"--{form}"]
+        ours, memory = run(MLHL, "predict", model, file, *options, *flags)
+        command = " ".join(["predict", *flags])
         yield [name, f"`{command}`", f"{ours:.1f}", f"{ours / peer:.2f}", f"{memory:,.0f}"]
 
 
@@ -88,10 +89,11 @@ def main():
     parser.add_argument("names", nargs="*", metavar="MODEL", help=", ".join(MODELS))
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--keep", type=Path, metavar="DIR")
+    parser.add_argument("--forms", nargs="*", default=FORMS, help="of the output, such as tags")
     args = parser.parse_args()
     with kept_folder(args.keep) as folder:
         prepare(folder, args.rows, names := args.names or list(MODELS))
-        rows = (row for name in names for row in compare(folder, name, args.rows, FORMS))
+        rows = (row for name in names for row in compare(folder, name, args.rows, args.forms))
         print_table(["Model", "Work", "Seconds", "Ratio", "Memory (MB)"], rows)
 
 

@@ -121,9 +121,8 @@ class _Pace:
         while done < n_rows:
             if (left := self.deadline - (start := time.monotonic())) <= 0:
                 raise TimeoutError
-            size = int(
-                min(max(0.7 * left / self.seconds_a_row, 1), 8 * self.largest, n_rows - done)
-            )
+            fitting = max(0.7 * left / self.seconds_a_row, 1)
+            size = int(min(fitting, 8 * self.largest, n_rows - done))
             yield slice(done, done := done + size)
             self.seconds_a_row = max(time.monotonic() - start, 1e-6) / size
             self.largest = max(self.largest, size)
