@@ -26,6 +26,8 @@ CHEAP_SHARE, CHEAP_PER_FIT = 0.15, 10
 PORTFOLIO_LEAD = 6
 #: Later entries seldom win, so each waits until it costs at most this share of the fits so far.
 LATE_SHARE = 0.15
+#: Graphs add less than another model does, so they get this share of what a fit may take.
+GRAPH_SHARE = 0.25
 #: One cheap trial in this many takes ``lam`` and ``tau`` from Optuna; a sweep finds the others'.
 DRAWN_EVERY = 4
 _DRAWS = 30
@@ -101,7 +103,7 @@ class AdaptivePlanner:
         )
         self._best_graph: Trial | None = None
         # The driver scores every trial, so with many workers each fit gets fewer.
-        self._per_fit = min(CHEAP_PER_FIT, max(5, 320 // max(slots, 1)))
+        self._per_fit = min(CHEAP_PER_FIT, max(2, 128 // max(slots, 1)))
         self._cheap_seconds = 0.0
         for trial in history.trials:
             self.tell(trial)
@@ -115,7 +117,8 @@ class AdaptivePlanner:
         return None
 
     def tell(self, trial: Trial) -> None:
-        self._cheap_seconds += trial.seconds - trial.fit_seconds
+        if self._best_graph or trial.params["graph"] == "none":  # The first graph also compiles.
+            self._cheap_seconds += trial.seconds - trial.fit_seconds
         fit, value = self._fits[trial.fit], self._history.value(trial)
         if self._ladder.is_first(fit) and (trial is fit.first or trial.state == "pruned"):
             self._samplers[fit.model].tell(fit.params, fit.value)
@@ -147,8 +150,8 @@ class AdaptivePlanner:
         settings.append(graph | {"rule": "tau"})
         # On large data even these take seconds, and then only the first fit gets them all.
         is_first = not self._fits or fit_key(fit) == next(iter(self._fits))
-        if not (is_first or self._cheap_is_affordable()):
-            settings = settings[:1]
+        if not is_first:
+            settings = settings[: self._per_fit // 2 if self._cheap_is_affordable() else 1]
         return [self._space.for_sweep(fit | self._space.cheap_start(each)) for each in settings]
 
     def _follow_ups(self, rng: np.random.Generator) -> Iterator[Params]:
@@ -168,7 +171,7 @@ class AdaptivePlanner:
         """Whether the neighbour search that all graphs share is done, required or cheap enough."""
         if self._best_graph or "none" not in self._space.cheap["graph"]:
             return True
-        return self._n_folds * self._space.shape.neighbour_seconds() <= affordable
+        return self._n_folds * self._space.shape.neighbour_seconds() <= GRAPH_SHARE * affordable
 
     def _cheap_is_due(self) -> bool:
         ended = sum(fit.ended for fit in self._fits.values())
