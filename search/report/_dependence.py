@@ -1,8 +1,8 @@
 """What each label depends on: the reasons for it in the training rows that have it."""
 
+import logging
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ from mlhl.base import label_probabilities
 from mlhl.data import Schema, take_rows
 from mlhl.export import Model
 from mlhl.typing import Array, Estimator, Table
+
+_log = logging.getLogger(__name__)
 
 #: The commonest labels are looked at, in a sample of the label matrix.
 _MOST_LABELS, _MOST_CELLS, _MOST_SAMPLED = 60, 10_000_000, 20_000
@@ -57,11 +59,15 @@ def find_dependence(model: Model, X: Table, Y: Table, *, seconds: float = 2.0) -
     hurried = replace(model, estimator=_Hurried(model.estimator, _Pace(deadline)))
     rows, labels = _queue(Y, model.schema.label_names)
     found, done = [], 0
-    with suppress(TimeoutError):
+    try:
         for batch in _Pace(deadline).batches(len(rows)):
             part, wanted = take_rows(X, rows[batch]), labels.iloc[batch]
             found.append(hurried.explain(part, labels=wanted, n_reasons=_REASONS_IN_ROW))
             done = batch.stop
+    except TimeoutError:
+        pass
+    except Exception as error:  # A user's estimator may refuse a changed row. The search goes on.
+        _log.warning("The report leaves out what the labels depend on: %s", error)
     counts = labels.iloc[:done].sum()
     by_label = (
         dict(list(_keyed(pd.concat(found, ignore_index=True), model.schema).groupby("label")))
