@@ -123,7 +123,7 @@ class Model:
         _check_count("n_reasons", n_reasons)
         schema, rows, found = self.schema, conform(X, self.schema), []
         wanted = self._as_mask(self.predict(rows) if labels is None else labels, rows.shape[0])
-        width = 0 if schema.layout == "sparse" else len(schema.feature_names) + schema.n_values
+        width = 0 if schema.layout == "sparse" else len(schema.feature_names)
         explained = np.flatnonzero(wanted.any(axis=1))
         for start in range(0, len(explained), _EXPLAINED_ROWS):
             places = explained[start : start + _EXPLAINED_ROWS]

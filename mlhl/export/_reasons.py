@@ -79,7 +79,7 @@ def find_reasons(
         True for the labels to explain.
     n_reasons : int
     width : int
-        About how many numbers the model makes of a row, which limits the rows of a batch.
+        How many cells a row stores, which limits the rows of a batch.
     """
     batch_rows = int(np.clip(_BATCH_CELLS // (width + proba.shape[1]), 1, _BATCH_ROWS))
     inquiries = []

@@ -15,7 +15,7 @@ from mlhl.data import Schema, take_rows
 from mlhl.export import Model
 from mlhl.typing import Array, Estimator, Table
 
-_log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 #: The commonest labels are looked at, in a sample of the label matrix.
 _MOST_LABELS, _MOST_CELLS, _MOST_SAMPLED = 60, 10_000_000, 20_000
@@ -67,7 +67,7 @@ def find_dependence(model: Model, X: Table, Y: Table, *, seconds: float = 2.0) -
     except TimeoutError:
         pass
     except Exception as error:  # A user's estimator may refuse a changed row. The search goes on.
-        _log.warning("The report leaves out what the labels depend on: %s", error)
+        logger.warning("The report leaves out what the labels depend on: %s", error)
     counts = labels.iloc[:done].sum()
     by_label = (
         dict(list(_keyed(pd.concat(found, ignore_index=True), model.schema).groupby("label")))
