@@ -18,7 +18,8 @@ Typical = Mapping[str, Sequence[Any]]
 #: The middles of three equal parts. A mean alone would hide the cause of a label that the average
 #: row has too.
 _QUANTILES = np.array([1, 3, 5]) / 6
-_MOST_ROWS = 2000
+#: They are taken from a sample, which has fewer rows if there are very many columns.
+_MOST_ROWS, _MOST_CELLS = 2000, 10_000_000
 
 
 def typical_values(X: Table, schema: Schema) -> Typical:
@@ -33,7 +34,8 @@ def typical_values(X: Table, schema: Schema) -> Typical:
     if schema.layout == "sparse":
         return {}
     n_rows = in_memory(X).n_rows
-    sample = np.random.default_rng(0).choice(n_rows, min(n_rows, _MOST_ROWS), replace=False)
+    size = min(n_rows, _MOST_ROWS, 1 + _MOST_CELLS // len(schema.feature_names))
+    sample = np.random.default_rng(0).choice(n_rows, size, replace=False)
     rows = conform(take_rows(X, sample), schema)
     places = (_QUANTILES * len(sample)).astype(int)
     sheet = in_memory(rows)
@@ -61,5 +63,7 @@ def stand_ins(typical: Typical, schema: Schema) -> Table:
         return sparse.csr_matrix((1, len(schema.feature_names)))
     n_rows = max(map(len, typical.values()), default=1)
     cells = {name: typical.get(name, [None] * n_rows) for name in schema.feature_names}
+    if schema.layout == "dense":
+        return np.array(list(cells.values()), dtype=float).T
     numbers = {name: np.array(cells[name], dtype=float) for name in schema.floats}
     return conform(pd.DataFrame(cells | numbers), schema)
