@@ -13,6 +13,7 @@ from mlhl.data import Schema, stack_rows
 from mlhl.data._cells import as_text
 from mlhl.data._columns.tags import Tags
 from mlhl.data._columns.texts import _UNSPACED, Text
+from mlhl.data._columns.vectors import Vector
 from mlhl.export._typical import Typical, stand_ins
 from mlhl.typing import Table
 
@@ -70,6 +71,15 @@ class Causes:
                     codes[:, j] = pd.factorize(cells)[0]
         #: Equal where the cells of a column are, for the rows and then the stand-ins.
         self._codes = np.where(np.isnan(codes), np.inf, codes)
+
+    @property
+    def width(self) -> int:
+        """How many cells, names and characters the largest row has, at most."""
+        if self._schema.layout == "sparse":
+            return int(np.diff(self._rows.indptr).max())
+        vectors = (x.length for x in self._schema.rich.values() if isinstance(x, Vector))
+        pieces = (max(map(len, cells)) for cells in self._cut.values())
+        return len(self._schema.feature_names) + sum(vectors) + sum(pieces)
 
     def of(self, row: int) -> list[Cause]:
         """Return a row's causes. A cell that every stand-in shares is none."""

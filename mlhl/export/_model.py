@@ -123,14 +123,13 @@ class Model:
         _check_count("n_reasons", n_reasons)
         schema, rows, found = self.schema, conform(X, self.schema), []
         wanted = self._as_mask(self.predict(rows) if labels is None else labels, rows.shape[0])
-        width = 0 if schema.layout == "sparse" else len(schema.feature_names)
         explained = np.flatnonzero(wanted.any(axis=1))
         for start in range(0, len(explained), _EXPLAINED_ROWS):
             places = explained[start : start + _EXPLAINED_ROWS]
             causes = Causes(part := take_rows(rows, places), schema, self.typical)
             proba = self._proba(part)
             for i, j, cause, effect in find_reasons(
-                self._proba, causes, proba, wanted[places], n_reasons=n_reasons, width=width
+                self._proba, causes, proba, wanted[places], n_reasons
             ):
                 cell = schema.feature_names[cause.column], causes.value(i, cause)
                 found.append((places[i], schema.label_names[j], proba[i, j], *cell, effect))
@@ -148,7 +147,7 @@ class Model:
         return np.asarray(labels.rename(columns=str).reindex(columns=self.schema.label_names) == 1)
 
     def _proba(self, X: Table) -> Array:
-        return self.predict_proba(X).to_numpy()
+        return np.asarray(self.predict_proba(X))
 
     @cached_property
     def _names(self) -> pa.Array:

@@ -63,9 +63,7 @@ def find_reasons(
     causes: Causes,
     proba: Array,
     wanted: Array,
-    *,
     n_reasons: int,
-    width: int,
 ) -> Iterator[tuple[int, int, Cause, float]]:
     """Yield the row, label, cause and effect of each reason, by row and label, strongest first.
 
@@ -78,10 +76,8 @@ def find_reasons(
     wanted : ndarray of shape (n_samples, n_labels)
         True for the labels to explain.
     n_reasons : int
-    width : int
-        How many cells a row stores, which limits the rows of a batch.
     """
-    batch_rows = int(np.clip(_BATCH_CELLS // (width + proba.shape[1]), 1, _BATCH_ROWS))
+    batch_rows = int(np.clip(_BATCH_CELLS // (causes.width + proba.shape[1]), 1, _BATCH_ROWS))
     inquiries = []
     for row in np.flatnonzero(wanted.any(axis=1)).tolist():
         own = causes.of(row)

@@ -1,5 +1,6 @@
 """The values that an explanation puts in place of a cell, to see what the cell does."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -41,7 +42,10 @@ def typical_values(X: Table, schema: Schema) -> Typical:
     sheet = in_memory(rows)
     numbers = rows if schema.layout == "dense" else rows[schema.floats].to_numpy(dtype=float)
     cells = np.sort(numbers, axis=0)[places].T
-    typical = dict(zip(schema.floats, np.where(np.isnan(cells), None, cells).tolist(), strict=True))
+    typical: dict[str, list[Any]] = {
+        name: [None if math.isnan(cell) else cell for cell in column]
+        for name, column in zip(schema.floats, cells.tolist(), strict=True)
+    }
     for name, kind in zip(schema.feature_names, schema.kinds, strict=True):
         if name in schema.rich and kind in ("number", "category", "date"):
             written = pd.Series(as_written(sheet.column(name)))

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
@@ -53,6 +54,16 @@ def test_each_label_gets_its_cause_and_names_stay_text(shop):
     assert page.count("&lt;script&gt;") == 2
     assert "<script" not in page
     assert "<i>" not in page
+
+
+def test_a_model_that_knows_its_rows_by_heart_shows_the_cause_too():
+    X = np.random.default_rng(0).normal(size=(600, 12))
+    Y = (X[:, [2, 9]] > 0.8).astype(int)
+    schema, forest = Schema.infer(X, Y), ExtraTreesClassifier(30, max_features=3, random_state=0)
+    model = Model(forest.fit(X, Y), schema, typical_values(X, schema))
+    found = [reasons[0] for *_, reasons in find_dependence(model, X, Y, seconds=600).labels]
+    assert {reason.column for reason in found} == {"x2", "x9"}
+    assert min(reason.effect for reason in found) > 0.4
 
 
 @pytest.mark.parametrize("cost", [0.001, 0.2])
