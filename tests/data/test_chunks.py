@@ -75,6 +75,14 @@ def test_json_lines_in_parts_have_the_columns_and_lines_of_the_whole(save, monke
         read(file, schema)
 
 
+def test_a_parquet_folder_in_parts_has_all_its_columns(points, tmp_path):
+    for name, cells in {"b=1": {"a": [1, 2]}, "b=2": {"a": [0.5], "id": ["x"]}}.items():
+        (tmp_path / "rows" / name).mkdir(parents=True)
+        pd.DataFrame(cells).to_parquet(tmp_path / "rows" / name / "0.parquet")
+    rows = read(tmp_path / "rows", points, keep="id")[0].to_numpy().tolist()
+    assert rows == [["1.0", "1.0", ""], ["2.0", "1.0", ""], ["0.5", "2.0", "x"]]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's account of the memory")
 @pytest.mark.parametrize(("name", "delimiter"), [("rows.csv", ","), ("rows.tsv", "\t")])
 def test_a_long_file_does_not_stay_in_memory(name, delimiter, points, save):

@@ -1,6 +1,6 @@
 """Parquet files, and folders of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,9 +23,7 @@ def read_parquet(file: Contents | Path, source: str, request: Request) -> Iterat
         dataset = _open(file, source)
         check_limit(source, "columns", len(dataset.schema))
         if request.streaming and dataset.count_rows():
-            parts = dataset.to_batches(
-                batch_size=_BATCH_ROWS, batch_readahead=1, fragment_readahead=1
-            )
+            parts: Iterable[Any] = _batches(file, dataset)
         else:
             groups = [group for part in dataset.get_fragments() for group in part.row_groups]
             n_rows = sum(group.num_rows for group in groups)
@@ -40,6 +38,17 @@ def read_parquet(file: Contents | Path, source: str, request: Request) -> Iterat
             release(file)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{source} is not a Parquet table that can be read: {error}") from error
+
+
+def _batches(file: Contents | Path, dataset: Any) -> Iterator[Any]:
+    """Yield the rows in parts. A dataset's scanner would decode all its rows ahead of their use."""
+    if isinstance(file, Path):
+        for part in dataset.get_fragments():
+            yield from part.to_batches(dataset.schema, batch_size=_BATCH_ROWS)
+    else:
+        from pyarrow.parquet import ParquetFile
+
+        yield from ParquetFile(as_file(file), pre_buffer=False).iter_batches(_BATCH_ROWS)
 
 
 def _open(file: Contents | Path, source: str) -> Any:
