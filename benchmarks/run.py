@@ -24,6 +24,7 @@ SHORT = {
 LONG = {
     "index": "graphs.py scale recall",
     "utilisation": "utilisation.py",
+    "promise": "promise.py",
     "race": "race.py",
     "scale": "scale.py --out scale",
 }

@@ -13,6 +13,7 @@ import pickle
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -33,16 +34,22 @@ from search.tracking.study import StoredStudy
 from search.tracking.uploader import Uploader
 
 
-@ray.remote(num_cpus=1, num_returns=2)
-def sleep(seconds, result, *_):
+@ray.remote(num_cpus=1)
+def sleep(call, *_):
     """Stand in for a stage. Its result stays pickled, so the worker need not import mlhl."""
+    seconds, result = call
+    yield None
     start = time.time()
     time.sleep(seconds)
-    return (start, time.time()), result
+    end = time.time()
+    yield result
+    yield start, end
 
 
 class SleepingBackend(RayBackend):
     """Runs `sleep` in place of every stage, and keeps when each began and ended."""
+
+    work = sleep
 
     def __init__(self, workers, seconds, results):
         super().__init__(workers, cpus_per_task=1)
@@ -60,18 +67,19 @@ class SleepingBackend(RayBackend):
         return value
 
     def start(self, stage, inputs):
-        result = self._results.get(kind(stage))
-        span, value = sleep.remote(self._seconds, result, pickle.dumps(stage.params), *inputs)
-        self._values[span] = value
-        return span
+        call, params = (self._seconds, self._results.get(kind(stage))), pickle.dumps(stage.params)
+        return super().start(
+            SimpleNamespace(function=call, params=params, needs=stage.needs), inputs
+        )
 
     def collect(self, task):
-        start, end = ray.get(task)
+        (start, end), value = super().collect(task)
         self.spans.append((start, end))
-        return Receipt(end - start, 0, ""), self._values.pop(task)
+        return Receipt(end - start, 0, ""), value
 
     def cancel(self, task):
         ray.get(task)  # Ray would kill the worker, which the next measurement needs.
+        super().cancel(task)
 
 
 def kind(stage: Stage):
@@ -146,7 +154,9 @@ def main():
         data = {"data": "data.csv", "labels": "y*"}
         results = real_results(SearchConfig(**data))
         while True:  # Until every worker has started, so that all of these overlap.
-            spans = ray.get([sleep.remote(1, None)[0] for _ in range(args.workers)])
+            spans = ray.get(
+                [[*s][-1] for s in [sleep.remote((1, None)) for _ in range(args.workers)]]
+            )
             if max(start for start, _ in spans) < min(end for _, end in spans):
                 break
         print("| Workers | Stage | Budget | Busy | Stages/s | Trials/s | Driver CPU | MLflow lag |")

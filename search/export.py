@@ -177,7 +177,7 @@ def _refit_trial(folder: Folder, number: int, to: Path, *, trust: bool) -> None:
         bench = Workbench(setup.task, folder, executor)
         winner = single(bench, trials[number])
         try:
-            [model] = refit(bench, winner, [(data.X, data.Y)])
+            [model] = refit(bench, winner, [setup.problem.final], aside=setup.problem.aside)
         except RefitError as error:
             raise InputError(f"Trial {number} cannot be fitted on all rows: {error}") from error
     write_model(setup.task, data, winner, model, to)

@@ -19,6 +19,7 @@ from search.evaluate.manifest import claim, resumed_config, save_manifest
 from search.evaluate.setup import Setup
 from search.evaluate.workbench import Workbench
 from search.execute.executor import Executor, open_executor
+from search.execute.private_ray import head_start
 from search.finish.conclusion import Conclusion
 from search.finish.saving import refuse_unsavable
 from search.loop.budget import Budget
@@ -31,6 +32,7 @@ from search.record.history import History
 from search.record.trial import Trial
 from search.report import restate_time
 from search.settings.config import SearchConfig
+from search.settings.ray_job import lasting
 from search.tracking.study import StoredStudy
 from search.tracking.uploader import Uploader
 
@@ -97,15 +99,19 @@ def conduct(
     """
     started = time.monotonic() if started is None else started
     progress = progress or Progress()
+    if config.out and (out := lasting(config.out)) != config.out:
+        config = config.model_copy(update={"out": out})
     if resume:
         config = resumed_config(config, has_data=data is not None, trust=trust)
     with ExitStack() as stack:
         stack.enter_context(config_context(transform_output="default"))  # As on the workers.
         if config.seconds and config.workers != 0 and not config.space:
             stack.enter_context(compiling_ahead())
+        if not (executor or resume):
+            stack.enter_context(head_start(config.workers, config.address, config.cpus_per_task))
         earlier = Folder(config.out) if resume and config.out else None
         setup = Setup.new(config, data, splits, earlier)
-        folder = Folder(config.out or _new_folder(setup.problem.data.name))
+        folder = Folder(config.out or lasting(_new_folder(setup.problem.data.name)))
         stack.enter_context(folder.locked())
         setup = claim(folder, setup, resume=resume)
         name, maximize = f"mlhl-{setup.id}", setup.metric.sign > 0

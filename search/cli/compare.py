@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mlhl.errors import InputError
+from search.settings.ray_job import lasting
 
 _STUDY_FLAGS = ("workers", "address", "resume")
 _TABLE_FLAGS = ("methods", "blocks", "higher_is_better", "lower_is_better")
@@ -49,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
             raise InputError(f"{source} is a file. Give one file, or result folders only.")
     if args.resume and args.out is None:
         raise InputError("--resume needs the folder of the study. Name it with --out.")
-    out = args.out or Path("runs") / time.strftime("compare-%Y%m%d-%H%M%S")
+    out = lasting(args.out or Path("runs") / time.strftime("compare-%Y%m%d-%H%M%S"))
 
     if first.is_dir():
         from search.compare import compare_results

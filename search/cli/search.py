@@ -60,16 +60,20 @@ def run(args: argparse.Namespace) -> None:
     else:
         config = validate(SearchConfig, flags | ({"data": args.source} if args.source else {}))
 
-    from search.loop.progress import TerminalProgress
-    from search.report.summary import summarise
-    from search.run import conduct
-    from search.tracking import server_address
+    from search.execute.private_ray import head_start
 
-    outcome = conduct(
-        config,
-        resume=args.resume,
-        trust=args.trust,
-        progress=TerminalProgress(),
-        started=args.started,
-    )
+    # Ray starts during these imports. A resume may need none.
+    with head_start(0 if args.resume else config.workers, config.address, config.cpus_per_task):
+        from search.loop.progress import TerminalProgress
+        from search.report.summary import summarise
+        from search.run import conduct
+        from search.tracking import server_address
+
+        outcome = conduct(
+            config,
+            resume=args.resume,
+            trust=args.trust,
+            progress=TerminalProgress(),
+            started=args.started,
+        )
     print(summarise(outcome.result, outcome.folder, config.data, server_address()))

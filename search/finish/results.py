@@ -6,6 +6,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from mlhl.export import Model, typical_values
 from mlhl.params import ONE_CLASS, PROMISE
 from search.evaluate.rows import Problem
 from search.evaluate.workbench import Workbench
@@ -15,7 +16,7 @@ from search.finish.winner import Winner
 from search.record.folder import save_array
 from search.record.history import History
 from search.record.tables import trial_table, write_csv
-from search.report import Findings, write_report
+from search.report import Findings, find_dependence, write_report
 
 __all__ = ["publish"]
 
@@ -42,6 +43,8 @@ def publish(
         save_array(predictions / "test_resamples.npy", resampled)
     write_csv(table := trial_table(history.trials), folder / "trials.csv")
     has_tau = winner.params["rule"] not in (ONE_CLASS, PROMISE)
+    schema, seconds = problem.data.schema, min(2.0, result["seconds"] / 20)
+    explained = Model(model, schema, typical_values(problem.train[0], schema))
     findings = Findings(
         result=result,
         trials=table,
@@ -55,6 +58,7 @@ def publish(
         surface=_surface(bench, history, winner) if has_tau else None,
         importance=importance,
         graphs=hybrid.high_level_[-1].graphs_ if hybrid.high_level_ else [],
+        dependence=find_dependence(explained, *problem.train, seconds=seconds),
         notes=[
             *filter(None, [" ".join(result["fallbacks"])]),
             *result["cautions"],

@@ -8,13 +8,14 @@ from sklearn.pipeline import Pipeline
 
 from mlhl.data import Dataset, take_rows
 from mlhl.errors import InputError
-from mlhl.export import Model, reloaded
+from mlhl.export import Model, reloaded, typical_values
 from mlhl.lowlevel import LOW_LEVELS
 from mlhl.stages import Split, Stage, fit
 from mlhl.typing import Estimator, Table
 from search.evaluate.workbench import Task, Workbench
 from search.execute.backend import StageError
 from search.finish.winner import Winner
+from search.record.training import Training
 from search.settings.plugins import location
 from search.tracking import mlflow_module
 from search.tracking.models import write_mlflow_model
@@ -37,10 +38,11 @@ def write_model(task: Task, data: Dataset, winner: Winner, model: Pipeline, path
     specs = [task.space.specs[trial.params["low_level"]] for trial in winner.members]
     embedder = task.recipes.embedder
     write_mlflow_model(
-        Model(model, data.schema),
+        Model(model, data.schema, typical_values(data.X, data.schema)),
         path,
         code_paths=[*map(location, task.modules)],
         packages=[name for part in filter(None, [*specs, embedder]) for name in part.packages],
+        training=Training.of(data, task.config),
     )
 
 

@@ -6,6 +6,7 @@ from search.report._bootstrap import (
     resampled_scores,
     score_interval,
 )
+from search.report._dependence import find_dependence
 from search.report._findings import Findings
 from search.report._report import restate_time, write_report
 from search.report._words import (
@@ -23,6 +24,7 @@ __all__ = [
     "describe_low_level",
     "describe_winner",
     "draw_weights",
+    "find_dependence",
     "format_score",
     "resampled_scores",
     "restate_time",

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from mlhl.typing import Array
+from search.report._dependence import Dependence
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Findings:
     graphs : list of igraph.Graph
         The exported model's graph for each label, or none at all. That model may have been
         fitted on the held-out rows too.
+    dependence : Dependence or None
+        What the labels depend on.
     notes : list of str
         What a reader should know about the data or the run.
     """
@@ -58,4 +61,5 @@ class Findings:
     surface: tuple[Array, Array, Array] | None = None
     importance: Mapping[str, float] = field(default_factory=dict)
     graphs: Sequence[Any] = ()
+    dependence: Dependence | None = None
     notes: Sequence[str] = ()

@@ -65,6 +65,7 @@ def write_report(path: str | Path, findings: Findings) -> None:
         families=_families(complete, metric),
         failures=trials.loc[trials["state"] == "failed", "error"].value_counts().head(5),
         graphs=_graphs(findings),
+        dependence=findings.dependence,
         **label_tables(findings),
         **_scores(findings),
     )

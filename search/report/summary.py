@@ -75,7 +75,8 @@ def summarise_refit(result: Mapping[str, Any]) -> str:
     """Return what was fitted, its own score and the next commands, as plain text."""
     data, out = result["data"], shown_path(Path(result["refit"]["folder"]))
     figures = result["headline"] or result["out_of_fold"]
-    rows = counted(figures["rows"], "test row" if result["headline"] else "out-of-fold row")
+    other = "set-aside row" if result["promise"] else "out-of-fold row"
+    rows = counted(figures["rows"], "test row" if result["headline"] else other)
     lines = [
         *filter(None, [warn_of_no_gain(result)]),
         f"\nFitted on {counted(data['rows'], 'row')} and "

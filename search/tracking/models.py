@@ -119,9 +119,15 @@ def _signature(schema: Schema) -> Any:
         inputs = types.Schema([types.ColSpec(types.AnyType(), n) for n in schema.feature_names])
     return mlflow.models.ModelSignature(
         inputs=inputs,
-        # A signature has one set of outputs, so these are the answers without `proba`.
+        # A signature has one set of outputs, so these are the answers with no parameter.
         outputs=types.Schema([types.ColSpec("integer", name) for name in schema.label_names]),
-        params=types.ParamSchema([types.ParamSpec("proba", "boolean", False)]),
+        params=types.ParamSchema(
+            [
+                types.ParamSpec("proba", "boolean", False),
+                types.ParamSpec("tags", "boolean", False),
+                types.ParamSpec("top", "long", 0),
+            ]
+        ),
     )
 
 

@@ -17,6 +17,7 @@ from mlhl.errors import InputError
 from mlhl.metrics import greater_is_better
 from search.record.scratch import scratch_folder
 from search.settings.credentials import redact
+from search.settings.ray_job import lasting
 from search.tracking import _database
 
 #: Without these MLflow calls outside addresses. A value that the user has set stays.
@@ -42,7 +43,7 @@ class StoreError(InputError):
 
 def tracking_uri() -> str:
     """Return ``MLFLOW_TRACKING_URI``, or else the SQLite store in the working folder."""
-    return os.environ.get("MLFLOW_TRACKING_URI") or _database.sqlite_uri(Path("mlflow.db"))
+    return os.environ.get("MLFLOW_TRACKING_URI") or _database.sqlite_uri(lasting(Path("mlflow.db")))
 
 
 def server_address() -> str | None:

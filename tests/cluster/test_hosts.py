@@ -121,14 +121,17 @@ def test_ray_job_submit_runs_the_same_command(cluster, folder):
     for hold in holds:
         hold.touch()
     submit = ["ray", "job", "submit", "--address=http://127.0.0.1:8265", "--working-dir=.", "--"]
-    command = ["mlhl", "search", "search.yaml", "--out", folder / "out"]
+    command = ["mlhl", "search", "search.yaml"]
     job = cluster.head.start(*submit, *command, cwd=folder)
     until(lambda: fitted.exists() or job.poll() is not None)
     for hold in holds:
         hold.unlink()
-    output(job)
+    printed = output(job)
     assert fitted.exists()
-    assert [trial.state for trial in Folder(folder / "out").trials()] == ["complete"] * 6
+    [out] = cluster.head.path(f"{HOME}/mlhl-jobs/runs").iterdir()
+    assert f"{HOME}/mlhl-jobs/runs/{out.name}/report.html" in printed
+    assert len(list(out.glob("model/MLmodel"))) == 1
+    assert len((out / "trials.csv").read_text().splitlines()) == 1 + 6
 
 
 def test_the_callers_ray_is_shared_and_left_running(cluster):

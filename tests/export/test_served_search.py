@@ -63,6 +63,11 @@ def test_the_model_reads_descriptions_and_beats_the_trivial_predictor(found, res
     assert love["Sci-Fi"].mean() < space["Sci-Fi"].mean()
 
 
+def test_a_search_leaves_what_explanations_need(found):
+    assert len(load_model(found).typical["Rating"]) == 3
+    assert "What each label depends on" in (found / "report.html").read_text("utf-8")
+
+
 @pytest.mark.parametrize("proba", [False, True])
 def test_command_line_python_and_http_agree(proba, found, movies, post, tmp_path):
     model, rows = load_model(found), pd.read_csv(movies)

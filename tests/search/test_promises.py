@@ -12,10 +12,11 @@ from sklearn.model_selection import KFold
 from mlhl import load_model
 from mlhl.data import as_dataset
 from mlhl.errors import InputError
-from search import MultiLabelSearchCV
+from search import MultiLabelSearchCV, refit_model
 from search.cli import main
 from search.evaluate.rows import ASIDE, HELD_OUT, Problem
-from search.record.folder import read_json
+from search.export import _refit_trial
+from search.record.folder import Folder, read_json
 from search.run import conduct
 from search.settings.config import SearchConfig, validate
 
@@ -74,6 +75,17 @@ def test_the_report_shows_both_promises_and_names_as_text(folder):
     assert RARE not in page
     assert 'id="promised"' in page
     assert "Score against latency" in page
+
+
+def test_a_refit_and_an_exported_trial_keep_the_promises(folder, tmp_path):
+    flipped = X.join(Y.assign(b=Y["noise"]))
+    result = refit_model(folder, flipped, out=tmp_path / "refit", workers=0)
+    assert result["promise"]["never_predicted"]["too_many_errors"] == ["b", "noise"]
+    assert result["latency"]["max_ms"] == 2000
+    _refit_trial(Folder(folder), 0, tmp_path / "trial", trust=False)
+    for name, expected in (("refit", ["a"]), ("trial", ["a", "b"])):
+        predicted = load_model(tmp_path / name).predict(X).any()
+        assert predicted.index[predicted].tolist() == expected
 
 
 @pytest.mark.parametrize("change", [["--precision", "0.8"], ["--max-latency", "1s"]])
