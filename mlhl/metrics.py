@@ -21,6 +21,7 @@ from mlhl.typing import Array
 __all__ = [
     "BY_LABEL",
     "BY_ROW",
+    "LABEL_RANKING",
     "METRICS",
     "RANKING",
     "ROW_RANKING",
@@ -44,7 +45,8 @@ BY_LABEL = (
 BY_ROW = ("subset_accuracy", "f1_samples", "jaccard_samples")
 #: Metrics of the probabilities, which no threshold changes. The first order each row's labels.
 ROW_RANKING = ("lrap", "precision_at_1", "precision_at_3", "precision_at_5", "ndcg_at_5")
-RANKING = ("roc_auc_macro", "average_precision_macro", *ROW_RANKING, "log_loss")
+LABEL_RANKING = ("roc_auc_macro", "average_precision_macro")
+RANKING = (*LABEL_RANKING, *ROW_RANKING, "log_loss")
 METRICS = BY_LABEL + BY_ROW + RANKING
 #: With one class a row, a row is right if all of its cells are.
 _OTHER_NAMES = {"accuracy": "subset_accuracy"}
@@ -139,10 +141,10 @@ def _score(
     if wanted.intersection(RANKING):
         proba = _like(truth, proba, np.float64)
         proba = proba if known is None else np.where(known, proba, -np.inf)  # These rank last.
-    if wanted & {"roc_auc_macro", "average_precision_macro"}:
+    if wanted.intersection(LABEL_RANKING):
         auc, precision = _rank(truth.T, proba.T, sizes[0])
         ranked = ~np.isnan(auc)
-        for name, values in (("roc_auc_macro", auc), ("average_precision_macro", precision)):
+        for name, values in zip(LABEL_RANKING, (auc, precision), strict=True):
             scores[name] = values[ranked].mean() if ranked.any() else np.array(np.nan)
     if wanted.intersection(ROW_RANKING):
         scores |= {name: x.mean(where=sizes[1] > 0) for name, x in rank_rows(truth, proba).items()}
@@ -170,9 +172,9 @@ def _rank_rows(truth: Array, proba: Array) -> Array:
         values[0, row] = len(own) == 0
         for value in own:
             above = reached = true_reached = 0
-            for other in proba[row]:
-                above += other > value
-                reached += other >= value
+            for label in range(proba.shape[1]):  # By index, which compiles to vector instructions.
+                above += proba[row, label] > value
+                reached += proba[row, label] >= value
             for other in own:
                 true_reached += other >= value
             tied = max(reached - above, 1)

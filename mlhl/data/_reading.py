@@ -134,7 +134,7 @@ def constant_labels(Y: Array, label_names: Sequence[str]) -> list[str]:
     """Name the labels that no row has, and those that every row has."""
     head = Y[:_HEAD_ROWS]
     unsettled = np.flatnonzero(~((head == 0).any(axis=0) & (head == 1).any(axis=0)))
-    shares = label_shares(Y[:, unsettled])
+    shares = label_shares(Y)[unsettled] if len(unsettled) else unsettled
     return [
         f"Labels on {rows} row are always predicted {value}: {listing(names)}."
         for rows, value in (("no", 0), ("every", 1))

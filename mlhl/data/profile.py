@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow.compute as pc
 from scipy import sparse
 
+from mlhl.base import known_cells, label_counts
 from mlhl.data._cells import tally
 from mlhl.data._columns.categories import Coded
 from mlhl.data._columns.tags import Listed
@@ -161,7 +162,8 @@ def _p_value(before: int, n_before: int, now: int, n_now: int) -> float:
 
 
 def _label_counts(data: Dataset) -> dict[str, list[int]]:
-    counts = np.column_stack([(data.Y == 1).sum(axis=0), (data.Y >= 0).sum(axis=0)])
+    on, known = label_counts(data.Y), known_cells(data.Y)
+    counts = np.column_stack([on, np.full_like(on, len(data.Y)) if known is None else known.sum(0)])
     return dict(zip(data.label_names, counts.tolist(), strict=True))
 
 

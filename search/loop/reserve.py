@@ -12,8 +12,8 @@ from search.record.history import POOL_SIZE, Fit, History
 
 __all__ = ["Reserve"]
 
-#: Seconds for writing the model and the report, and more for each label cell and each trial.
-_FINISH_SECONDS, _PER_CELL, _PER_TRIAL = 5.0, 3e-6, 2e-4
+#: Seconds for writing the model and the report, and more for each scored cell, row and trial.
+_FINISH_SECONDS, _PER_CELL, _PER_ROW, _PER_TRIAL = 6.5, 2e-6, 1.2e-5, 2e-4
 #: Unless its model knows better, a fit's time grows as this power of its rows.
 _GROWTH = 1.5
 #: Predicting the test rows, in the driver, takes up to this share of a fold's time.
@@ -144,7 +144,8 @@ class Reserve:
 
     def _writing_seconds(self) -> float:
         cells, trials = self._bench.scorer.Y.size, len(self._history.trials)
-        return float(_FINISH_SECONDS + _PER_CELL * cells + _PER_TRIAL * trials)
+        rows = len(self._task.Y)
+        return float(_FINISH_SECONDS + _PER_CELL * cells + _PER_ROW * rows + _PER_TRIAL * trials)
 
     def _graph_seconds(self) -> float:
         """Return what the slowest graphs took on one fold, their neighbour search included."""

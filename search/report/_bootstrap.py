@@ -7,7 +7,16 @@ from weighted sums over rows, so a few matrix products score all resamples at on
 import numpy as np
 from scipy import sparse
 
-from mlhl.metrics import BY_LABEL, BY_ROW, METRICS, ROW_RANKING, counted_as, from_counts, rank_rows
+from mlhl.metrics import (
+    BY_LABEL,
+    BY_ROW,
+    LABEL_RANKING,
+    METRICS,
+    ROW_RANKING,
+    counted_as,
+    from_counts,
+    rank_rows,
+)
 from mlhl.typing import Array
 
 _MAX_WEIGHTS = 5_000_000
@@ -58,7 +67,7 @@ def resampled_scores(
     """Return the metric on each resample."""
     metric, known = counted_as(metric), ~np.isnan(Y)
     Y, predicted = Y == 1, predicted.astype(bool) & known
-    if metric in ("roc_auc_macro", "average_precision_macro"):
+    if metric in LABEL_RANKING:
         columns = zip(Y.T, known.T, proba.T, strict=True)
         by_label = np.array([_ranking(metric, y, on & ~y, p, weights) for y, on, p in columns])
         return _ratio(np.nansum(by_label, axis=0), np.isfinite(by_label).sum(axis=0), np.nan)
@@ -78,6 +87,8 @@ def resampled_scores(
 
 def _ranking(metric: str, y: Array, no: Array, proba: Array, weights: Array) -> Array:
     """Score one label's ranking on each resample; NaN where the resample has one class."""
+    if not y.any():
+        return np.full(weights.shape[1], np.nan)
     cuts = np.unique(-proba[y])
     place = np.searchsorted(cuts, -proba)
 

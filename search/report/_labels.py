@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import confusion_matrix
 
+from mlhl.base import label_counts
 from search.report._findings import Findings
 
 #: Up to this many labels, the whole table can be taken in at a glance.
@@ -25,7 +26,7 @@ def label_tables(findings: Findings) -> dict[str, list[dict[str, Any]]]:
     table = pd.DataFrame(
         {
             "name": _names(findings),
-            "train": np.pad((findings.Y_train == 1).sum(axis=0), (0, len(findings.unseen_tags))),
+            "train": np.pad(label_counts(findings.Y_train), (0, len(findings.unseen_tags))),
             "true": on.sum(axis=0),
             "predicted": predicted.sum(axis=0),
         }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlhl.metrics import METRICS, counted_as, greater_is_better, score_all
+from mlhl.metrics import LABEL_RANKING, METRICS, counted_as, greater_is_better, score_all
 from search.report._bootstrap import (
     central_interval,
     draw_weights,
@@ -21,6 +21,8 @@ from search.report._labels import confusion, label_tables
 from search.report._words import describe_low_level, describe_winner, format_value, warn_of_no_gain
 from search.report.page import render_page
 
+#: Each label is ranked anew in each resample, so with many of them there are fewer of those.
+_MANY_CELLS, _FEW_RESAMPLES = 1_000_000, 200
 _MAX_GRAPHS = 12
 _BASELINES = {"low_level": "its low level alone", "trivial": "the trivial predictor"}
 
@@ -92,7 +94,9 @@ def _scores(findings: Findings) -> dict[str, Any]:
     }
 
     def interval(name: str) -> tuple[float, float]:
-        draws = resampled_scores(name, Y, *predictions["winner"], weights)
+        is_slow = name in LABEL_RANKING and Y.size > _MANY_CELLS
+        used = np.ascontiguousarray(weights[:, :_FEW_RESAMPLES]) if is_slow else weights
+        draws = resampled_scores(name, Y, *predictions["winner"], used)
         return score_interval(name, scores["winner"][name], draws, headline["groups"])
 
     intervals = {name: headline["interval"] if name == metric else interval(name) for name in names}

@@ -21,6 +21,8 @@ from search.settings.plugins import resolve
 
 __all__ = ["DEFAULT_METRICS", "Metric"]
 
+#: The trivial predictor is chosen on a sample of this many label cells.
+_MOST_CELLS = 5_000_000
 DEFAULT_METRICS = {"multilabel": "f1_weighted", "single": "accuracy", "promise": "recall_micro"}
 
 
@@ -105,8 +107,8 @@ class Metric:
         return clone(self.promise).fit(M, Y).predict(M) if self.promise else on_at_best(M)
 
     def best_constant(self, Y: Array) -> tuple[Array, Array]:
-        """Return the one prediction that scores best on all of ``Y``, and its probabilities."""
-        shares = label_shares(Y)
+        """Return the one prediction that scores best on ``Y``, and its probabilities."""
+        shares, Y = label_shares(Y), Y[:: 1 + Y.size // _MOST_CELLS]
         proba = np.broadcast_to(shares, Y.shape)
         if self.classes is not None:
             return on_at_best(shares), shares

@@ -26,8 +26,8 @@ WEIGHTS = {
 def scaling(shape: Shape, *, scale_free: bool = False, most: int | None = None) -> Parameter:
     """Return the scalings that are worth trying, the likeliest first."""
     kinds = ["tfidf", "none"] if shape.sparse else ["standard", "minmax", "quantile", "none"]
-    if shape.text_features or (shape.sparse and shape.is_table):  # The encoder has weighted these.
-        kinds.reverse()
+    if shape.sparse and (shape.text_features or shape.is_table):  # The encoder has weighted these.
+        kinds = ["none"]
     return Parameter(None, ["none"] if scale_free else kinds[:most], tuple(SCALINGS))
 
 
