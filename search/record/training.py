@@ -47,8 +47,7 @@ class Training:
         """Describe a search's rows."""
         metric = config.metric if isinstance(config.metric, str) else "own_score"
         named_set = config.data if config.data and is_named(config.data) else None
-        precision = config.given().get("precision")
-        return cls(Profile.of(data), metric, precision, config.groups, named_set)
+        return cls(Profile.of(data), metric, config.precision, config.groups, named_set)
 
     def write(self, model: Path) -> None:
         """Store this in a model folder."""

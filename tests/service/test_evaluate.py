@@ -126,6 +126,14 @@ def test_planted_wrong_labels_lead_the_suspects(searched):
     assert missing["text"].str.startswith("'=").all()
 
 
+def test_a_promise_that_later_rows_break_is_named(search_on, work):
+    run, later = search_on(tickets(400, 0), work, precision=0.7), tickets(200, 1)
+    assert evaluate(run, later)["promise"] == {"precision": 0.7, "broken": []}
+    result = evaluate(run, later.assign(tags=later["tags"].str.replace("login", "billing")))
+    assert result["promise"]["broken"] == ["login"]
+    assert "does not hold on these rows for 'login'" in result["cautions"][0]
+
+
 def test_unknown_labels_count_for_nothing(searched):
     later = tickets(80, 4)
     partly = evaluate(searched, later.assign(tags=later["tags"].mask(later.index >= 50, "?")))
