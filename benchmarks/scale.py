@@ -90,7 +90,9 @@ def tags(n_rows, out, seconds):
     firsts = [names.classes_[peer.predict(list(query), top_k=1)[0][0]] for query in queries]
     took = time.perf_counter() - start
     answers = model.predict_proba(rows[["text"]][n_rows:]).idxmax(axis=1), firsts
-    ours, theirs = (np.mean([*map(list.__contains__, truth[n_rows:], each)]) for each in answers)
+    ours, theirs = (
+        np.mean([*map(list.__contains__, truth[n_rows:], each, strict=True)]) for each in answers
+    )
     return *costs, f"{ours:.4f}", "", f"{theirs:.4f} ({took:.0f} s)"
 
 

@@ -1,7 +1,7 @@
 """A trial's flat parameters. This module is light: the tracking process imports it."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 __all__ = [
     "GRAPH_PARAMS",
@@ -18,7 +18,7 @@ __all__ = [
     "without_size",
 ]
 
-Params: TypeAlias = dict[str, Any]
+type Params = dict[str, Any]
 
 #: What decides the graphs and the links of a new row.
 GRAPH_PARAMS = ("graph", "k", "epsilon", "distance", "graph_scaling", "graph_text", "insertion")

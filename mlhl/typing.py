@@ -1,13 +1,13 @@
 """Type aliases shared by the package."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
 __all__ = ["Array", "Estimator", "Table"]
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 #: An array, a sparse matrix or a data frame with one row for each sample.
-Table: TypeAlias = Any
+type Table = Any
 #: A scikit-learn estimator.
-Estimator: TypeAlias = Any
+type Estimator = Any

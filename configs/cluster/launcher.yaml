@@ -17,9 +17,9 @@ auth:
 file_mounts:
   ~/mlhl-dist: ./dist
 
-# Every machine needs the same release of Python, 3.11 or later, down to the patch number.
+# Every machine needs the same release of Python 3.14, down to the patch number.
 setup_commands:
-  - python3 -m venv ~/mlhl-env
+  - python3.14 -m venv ~/mlhl-env
   - ~/mlhl-env/bin/pip install "$(ls ~/mlhl-dist/mlhl-*.whl | tail -n 1)[cluster]"
   - grep -q mlhl-env ~/.bashrc || echo 'export PATH=~/mlhl-env/bin:$PATH' >> ~/.bashrc
 

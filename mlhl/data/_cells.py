@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import chain
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlhl.typing import Array
-
-T = TypeVar("T")
-P = ParamSpec("P")
 
 #: Spellings of an empty cell: those that ``pandas.read_csv`` knows, and ARFF's question mark.
 MISSING = frozenset(
@@ -79,7 +76,7 @@ class Column:
         """Whether the source lists the possible values, as for a nominal ARFF attribute."""
         return isinstance(self.cells.type, pa.DictionaryType)
 
-    def take(self, rows: slice | Array) -> "Column":
+    def take(self, rows: slice | Array) -> Column:
         """Return some of the rows."""
         cells = self.cells[rows] if isinstance(rows, slice) else self.cells.take(rows)
         return Column(cells, self.typed, None if self.objects is None else self.objects[rows])
@@ -103,7 +100,7 @@ class CellError(Exception):
         self.row = row
 
 
-def once(view: Callable[Concatenate[Column, P], T]) -> Callable[Concatenate[Column, P], T]:
+def once[**P, T](view: Callable[Concatenate[Column, P], T]) -> Callable[Concatenate[Column, P], T]:
     """Keep a function's result with its column, so that deciding and reading share the work."""
 
     @functools.wraps(view)
@@ -116,7 +113,7 @@ def once(view: Callable[Concatenate[Column, P], T]) -> Callable[Concatenate[Colu
     return kept
 
 
-def in_threads(function: Callable[..., T], items: Iterable[object], n_rows: int) -> list[T]:
+def in_threads[T](function: Callable[..., T], items: Iterable[object], n_rows: int) -> list[T]:
     """Return ``function`` of each item, on as many threads as Arrow may use if rows are many."""
     if n_rows < _ROWS_FOR_THREADS:
         return list(map(function, items))

@@ -13,7 +13,7 @@ from mlhl.data._rows import group_codes
 from mlhl.errors import InputError
 from mlhl.typing import Array, Table
 
-Seed = int | np.random.RandomState | None
+type Seed = int | np.random.RandomState | None
 
 #: The stratifier's time grows with the square of the rows it is given.
 _CHUNK_ROWS = 5000

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import cached_property, partial
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -19,10 +19,8 @@ from mlhl.data._limits import check_limit
 from mlhl.errors import InputError, suggest
 from mlhl.typing import Array, Table
 
-T = TypeVar("T")
-
 #: Column names or globs, as a list or separated by commas.
-Columns = str | Sequence[str] | None
+type Columns = str | Sequence[str] | None
 
 
 @dataclass
@@ -81,12 +79,12 @@ class Sheet:
         index = np.array([self.positions[name] for name in names], dtype=np.intp)
         return self.matrix[:, index] if sparse.issparse(self.matrix) else self.matrix.take(index, 1)
 
-    def each(self, names: Iterable[str], read: Callable[[str, Column], T]) -> dict[str, T]:
+    def each[T](self, names: Iterable[str], read: Callable[[str, Column], T]) -> dict[str, T]:
         """Return ``read(name, column)`` for each name, with errors as in `one`."""
         pairs = in_threads(lambda n: (n, self.one(n, partial(read, n))), names, self.n_rows)
         return dict(pairs)
 
-    def one(self, name: str, read: Callable[[Column], T]) -> T:
+    def one[T](self, name: str, read: Callable[[Column], T]) -> T:
         """Return ``read(column)``. A `CellError` gets its file, row and column."""
         try:
             return read(self.column(name))

@@ -39,9 +39,9 @@ from mlhl.typing import Array, Table
 __all__ = ["Source", "Written", "read_for_refit", "read_for_scoring"]
 
 #: A file, a named set, or a table in memory that has the label columns too.
-Source = str | os.PathLike[str] | Table
+type Source = str | os.PathLike[str] | Table
 #: Gives some rows' cells as their file has them, indexed by the numbers that errors give rows.
-Written = Callable[[Array], pd.DataFrame]
+type Written = Callable[[Array], pd.DataFrame]
 
 #: Unless told otherwise, a row is shown by so many columns, of which so many are no features.
 _SHOWN, _SHOWN_OTHERS = 5, 2

@@ -56,7 +56,7 @@ def _is_own_type(name: str) -> bool:
         return False
     try:
         found = getattr(importlib.import_module(module), attribute)
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         return False
     return (
         isinstance(found, type)

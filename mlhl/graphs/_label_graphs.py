@@ -97,7 +97,7 @@ class LabelGraphs:
         shapes = [(n_rows, n_labels), (n, 3), (n_labels, 4), (n_labels,)]
         return (
             [table.shape for table in tables] == shapes
-            and all(map(np.array_equal, self.carriers, Carriers.of(self.vertex >= 0)))
+            and all(map(np.array_equal, self.carriers, Carriers.of(self.vertex >= 0), strict=True))
             and self.indptr.shape == (n + 1,)
             and bool((np.diff(np.r_[0, self.indptr, len(self.indices)]) >= 0).all())
             and bool(((self.indices >= 0) & (self.indices < n)).all())

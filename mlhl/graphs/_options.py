@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 from mlhl.errors import InputError, check_choice
 
 #: One of `MEASURES`, or a function from an ``igraph.Graph`` to a number.
-Measure: TypeAlias = str | Callable[[Any], float]
+type Measure = str | Callable[[Any], float]
 
 GRAPHS = ("knn", "sknn", "knn+en", "sknn+en", "dknn")
 DISTANCES = ("euclidean", "cosine", "manhattan")

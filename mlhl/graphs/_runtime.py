@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -14,8 +14,6 @@ from threadpoolctl import ThreadpoolController
 from mlhl._compiled import compiled
 from mlhl.errors import InputError
 from mlhl.typing import Array
-
-T = TypeVar("T")
 
 #: Kernels release the GIL and run on plain threads: unlike numba's own pool, that survives a fork.
 kernel = compiled(nogil=True, error_model="numpy")
@@ -51,7 +49,7 @@ def count_threads(n_jobs: int | None) -> int:
     return int(effective_n_jobs(n_jobs))
 
 
-def map_spans(function: Callable[[slice], T], n_rows: int, n_jobs: int | None) -> list[T]:
+def map_spans[T](function: Callable[[slice], T], n_rows: int, n_jobs: int | None) -> list[T]:
     """Call ``function`` on consecutive slices of ``range(n_rows)``, on ``n_jobs`` threads."""
     threads = count_threads(n_jobs)
     size = min(max(-(-n_rows // threads), _FEWEST_ROWS), _MOST_ROWS)

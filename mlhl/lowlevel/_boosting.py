@@ -21,7 +21,7 @@ MAX_PAIRED = 12
 #: A label's trees choose from this many sparse columns, since each costs time in every split.
 _MOST_SPARSE = 300
 #: Each fitted model's parsed trees, which are not stored with it.
-_PARSED: "WeakKeyDictionary[BoostedTrees, dict[int, Any]]" = WeakKeyDictionary()
+_PARSED: WeakKeyDictionary[BoostedTrees, dict[int, Any]] = WeakKeyDictionary()
 
 
 class BoostedTrees(MultiLabelClassifier):

@@ -28,7 +28,7 @@ class Stage:
 
     __slots__ = ("function", "inputs", "key", "needs", "params")
 
-    def __init__(self, function: Callable[..., Any], /, *inputs: "Stage", **params: Any) -> None:
+    def __init__(self, function: Callable[..., Any], /, *inputs: Stage, **params: Any) -> None:
         self.function = function
         self.inputs = inputs
         self.params = params
@@ -37,7 +37,7 @@ class Stage:
         call = name, [stage.key for stage in inputs], params
         try:
             self.key: str = joblib.hash(call)
-        except (pickle.PicklingError, AttributeError):  # A user's lambda or local class.
+        except pickle.PicklingError, AttributeError:  # A user's lambda or local class.
             self.key = joblib.hash(cloudpickle.dumps(call))
 
     def needing(self, needs: Needs) -> Self:

@@ -17,7 +17,7 @@ from mlhl.typing import Array, Estimator, Table
 _MOST_DENSE_CELLS, _MOST_DOUBLE_CELLS = 5_000_000, 1_000_000
 
 #: Rows, their `packed` labels, and the pairs of `mlhl.data.Splits`.
-Data = tuple[Parts, Table, Any]
+type Data = tuple[Parts, Table, Any]
 
 
 class Split(NamedTuple):

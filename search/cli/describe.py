@@ -45,7 +45,7 @@ def _print(*sections: list[str]) -> None:
     print("\n\n".join("\n".join(map(_printable, lines)) for lines in sections if lines))
 
 
-def _notes(data: "Dataset") -> list[str]:
+def _notes(data: Dataset) -> list[str]:
     notes = data.notes + data.cautions
     return ["Notes", *(f"  {note}" for note in notes)] if notes else []
 
@@ -55,7 +55,7 @@ def _printable(line: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
 
 
-def _overview(data: "Dataset") -> list[str]:
+def _overview(data: Dataset) -> list[str]:
     from mlhl.data import count_distinct
 
     n_rows, n_labels = data.Y.shape
@@ -76,7 +76,7 @@ def _overview(data: "Dataset") -> list[str]:
     return [title, *(f"  {name:<22}{value}" for name, value in facts.items())]
 
 
-def _features(data: "Dataset") -> list[str]:
+def _features(data: Dataset) -> list[str]:
     lines = ["Features (sparse)" if data.schema.layout == "sparse" else "Features"]
     for kind in dict.fromkeys(data.schema.kinds):
         names = data.schema.names_of(kind)
@@ -84,7 +84,7 @@ def _features(data: "Dataset") -> list[str]:
     return lines
 
 
-def _columns(data: "Dataset") -> list[str]:
+def _columns(data: Dataset) -> list[str]:
     """Show how each column is read. Of a wide table's plain numbers, only the first are shown."""
     import numpy as np
     from scipy import sparse
@@ -136,7 +136,7 @@ def _aligned(rows: list[tuple[str, ...]]) -> list[str]:
     return [f"  {'  '.join(cells)}".rstrip() for cells in padded]
 
 
-def _labels(data: "Dataset") -> list[str]:
+def _labels(data: Dataset) -> list[str]:
     from mlhl.base import label_shares
 
     sums = (data.Y == 1).sum(axis=0).tolist()

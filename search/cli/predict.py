@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> None:
             write_csv(pd.concat(parts, axis=1), file, header=number == 0)
 
 
-def _answers(args: argparse.Namespace, model: "Model", X: "Table") -> "Table":
+def _answers(args: argparse.Namespace, model: Model, X: Table) -> Table:
     """Return the columns that the options ask for."""
     labels = None
     if args.top is not None:
@@ -93,7 +93,7 @@ def _answers(args: argparse.Namespace, model: "Model", X: "Table") -> "Table":
     return answers
 
 
-def _in_words(reasons: "Table", schema: "Schema") -> dict[int, str]:
+def _in_words(reasons: Table, schema: Schema) -> dict[int, str]:
     """Return each row's reasons as one cell, with its likeliest label first."""
     pieces = {*schema.names_of("text"), *schema.names_of("list")}
 
@@ -114,7 +114,7 @@ def _in_words(reasons: "Table", schema: "Schema") -> dict[int, str]:
     }
 
 
-def _refuse_clashes(kept: Iterable[str], columns: Any, schema: "Schema") -> None:
+def _refuse_clashes(kept: Iterable[str], columns: Any, schema: Schema) -> None:
     if clashes := [name for name in kept if name in columns]:
         what = "a label" if clashes[0] in schema.label_names else "a column of the answers"
         raise InputError(f"{clashes[0]!r} is {what}, so the output has it. Take it out of --keep.")
@@ -129,7 +129,7 @@ def _check_destination(out: Path, data: Path) -> None:
         raise InputError(f"There is no folder {out.parent} to write {out.name} in. Create it.")
 
 
-def _chunks(args: argparse.Namespace, schema: "Schema") -> "Iterator[tuple[Table, Table]]":
+def _chunks(args: argparse.Namespace, schema: Schema) -> Iterator[tuple[Table, Table]]:
     """Yield the rows to predict, a part at a time, with their kept columns."""
     import pandas as pd
 

@@ -3,7 +3,7 @@
 import argparse
 
 
-def add_file_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+def add_file_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     """Declare the options that say how a file is written, and return their group."""
     group = parser.add_argument_group("how the file is written")
     add = group.add_argument
@@ -18,7 +18,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGrou
     return group
 
 
-def add_label_options(group: "argparse._ArgumentGroup") -> None:
+def add_label_options(group: argparse._ArgumentGroup) -> None:
     """Declare the options that say how a file's labels are written."""
     group.add_argument("--tag-separator", metavar="S", help="what stands between a row's tags")
     group.add_argument(

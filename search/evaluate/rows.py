@@ -45,7 +45,7 @@ _PLENTY_OF_ROWS, _PLENTY_OF_POSITIVES, _MOST_CELLS = 20_000, 100, 4_000_000
 #: More rows than this gain little recall under a promise, and more by being trained on.
 _MOST_ASIDE = 50_000
 
-Rows = tuple[Table, Array]
+type Rows = tuple[Table, Array]
 
 
 class TestRows(NamedTuple):

@@ -68,7 +68,7 @@ class Scorer:
         coarse = 3 if metric.own else 1  # A user's metric is not compiled.
         self.grid = {n: _points(domains[n], count // coarse) for n, count in _SWEPT_POINTS.items()}
 
-    def lenient(self) -> "Scorer":
+    def lenient(self) -> Scorer:
         """Return a scorer for which an error in the user's metric is NaN."""
         other = copy.copy(self)
         other.metric = replace(self.metric, lenient=True)

@@ -19,7 +19,7 @@ class StageError(Exception):
         self.details = details
 
     @classmethod
-    def wrap(cls, error: BaseException, details: str | None = None) -> "StageError":
+    def wrap(cls, error: BaseException, details: str | None = None) -> StageError:
         """Describe an exception that a stage raised."""
         details = details or "".join(traceback.format_exception(error))
         return cls(f"{type(error).__name__}: {error}", details)

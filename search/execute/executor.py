@@ -35,8 +35,8 @@ class _Node:
     stage: Stage
     rank: tuple[float, int]
     #: Inputs are held only until the stage ends, so that the cache may then drop them.
-    inputs: list["_Node"] = field(default_factory=list)
-    waiting: dict["_Node", None] = field(default_factory=dict)
+    inputs: list[_Node] = field(default_factory=list)
+    waiting: dict[_Node, None] = field(default_factory=dict)
     holders: int = 0
     task: Any = None
     granted: Needs = field(default_factory=Needs)

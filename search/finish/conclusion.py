@@ -35,7 +35,7 @@ __all__ = ["Conclusion"]
 _FAILURES_PER_MODEL = 3
 _MOST_NOTES = 5
 
-Struck = Callable[[Trial], bool]
+type Struck = Callable[[Trial], bool]
 
 
 class Timing(Protocol):

@@ -30,7 +30,7 @@ __all__ = ["Answers", "Scored", "Verdict", "answer", "judge"]
 _OWN_RESAMPLES = 200
 
 #: Labels and probabilities.
-Prediction = tuple[Array, Array]
+type Prediction = tuple[Array, Array]
 
 
 class Answers(NamedTuple):
@@ -49,7 +49,7 @@ class Scored:
     groups: Array
     predictions: dict[str, Prediction]
 
-    def take(self, rows: Array) -> "Scored":
+    def take(self, rows: Array) -> Scored:
         """Return some of the rows."""
         taken = {name: (a[rows], b[rows]) for name, (a, b) in self.predictions.items()}
         return Scored(self.Y[rows], self.groups[rows], taken)

@@ -2,23 +2,21 @@
 
 from collections.abc import Callable
 from itertools import product
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from mlhl import paper
 from mlhl.typing import Array
 
-T = TypeVar("T")
 
-
-def _distinct(values: list[T]) -> list[T]:
+def _distinct[T](values: list[T]) -> list[T]:
     if len(set(values)) < len(values):
         raise ValueError("a value is repeated")
     return values
 
 
-Axis = Annotated[list[T], Field(min_length=1), AfterValidator(_distinct)]
+type Axis[T] = Annotated[list[T], Field(min_length=1), AfterValidator(_distinct)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Shares = Annotated[Axis[Annotated[float, Field(ge=0, le=1)]], AfterValidator(sorted)]
 

@@ -49,7 +49,7 @@ def run_experiment(
         with open_executor(workers, address) as executor:
             n_run = _fit(grids, executor, folder)
             tables = [grid.cross_validate(executor) for grid in _progress(grids, "Scoring grids")]
-        cells = pd.concat(map(Grid.winners, grids, tables)).merge(printed, how="left")
+        cells = pd.concat(map(Grid.winners, grids, tables, strict=True)).merge(printed, how="left")
         table = pd.concat(tables).drop(columns=["low", "high"])
         table.to_parquet(folder.path / "grid.parquet", index=False)
         write_csv(cells, folder.path / "cells.csv")

@@ -57,7 +57,9 @@ def as_markdown(cells: pd.DataFrame) -> str:
         ]
         for low_level, block in cells[cells["metric"] == metric].groupby("low_level", sort=False):
             for graph, row in block.groupby("graph", sort=False):
-                lines.append(_row(low_level, graph, *map(_cell, row["score"], row["printed"])))
+                lines.append(
+                    _row(low_level, graph, *map(_cell, row["score"], row["printed"], strict=True))
+                )
     return "\n".join(lines) + "\n"
 
 

@@ -77,7 +77,7 @@ class Folder:
             return False
         try:
             return bool(read_json(twin.settings).get("id") == self.read_settings()["id"])
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return False
 
     def read_settings(self) -> dict[str, Any]:

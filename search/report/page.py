@@ -68,7 +68,7 @@ def figure_style() -> AbstractContextManager[None]:
     return matplotlib.style.context(["default", settings])
 
 
-def svg_bytes(figure: "Figure", **options: Any) -> bytes:
+def svg_bytes(figure: Figure, **options: Any) -> bytes:
     """Return a figure as an SVG file. The options go to ``Figure.savefig``."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="svg", metadata={"Date": None}, **options)

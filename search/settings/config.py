@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -21,7 +21,6 @@ __all__ = [
     "with_overrides",
 ]
 
-Model = TypeVar("Model", bound=BaseModel)
 
 DEFAULT_SECONDS = 300.0
 _TYPE_NAME = re.compile(r"str|bool|callable|(list|dict)\[.*\]")
@@ -154,7 +153,7 @@ def beside(config: Path, source: str) -> str:
     return source if is_named(source) else str(config.parent / Path(source).expanduser())
 
 
-def validate(model: type[Model], settings: Mapping[str, Any]) -> Model:
+def validate[Model: BaseModel](model: type[Model], settings: Mapping[str, Any]) -> Model:
     """Build a pydantic model, or raise an `InputError` with a line for each bad setting."""
     try:
         return model.model_validate(settings)

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -77,7 +77,7 @@ class Range:
         return asdict(self)
 
 
-Domain: TypeAlias = Choice | Range
+type Domain = Choice | Range
 
 
 def parse_domain(spec: Any, where: str, *, real: bool = False) -> Domain:

@@ -86,6 +86,6 @@ def _takes(estimator: Any, name: str) -> bool:
     """LightGBM and others take parameters that ``get_params`` does not list until they are set."""
     try:
         clone(estimator).set_params(**{name: None})
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         return False
     return True

@@ -34,7 +34,7 @@ _VERSION_URI = re.compile(r"models:/(?P<name>[^/]+)(?:@(?P<alias>[\w-]+)|/(?P<ve
 _SLOWEST_BYTES_PER_SECOND = 20_000
 
 #: Is told before each file of an upload how many have arrived, and how many there are.
-OnFile = Callable[[int, int], None]
+type OnFile = Callable[[int, int], None]
 
 
 class Record(NamedTuple):

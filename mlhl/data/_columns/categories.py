@@ -30,7 +30,7 @@ class Category:
     values: tuple[str, ...] | None = None
 
     @classmethod
-    def decide(cls, column: Column) -> "Category":
+    def decide(cls, column: Column) -> Category:
         """Return the values of a training column, as declared or as they first appear."""
         if column.is_declared and len(levels(column)[1]) <= MANY_VALUES:
             return _declared(tuple(levels(column)[1]))

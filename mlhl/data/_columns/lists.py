@@ -71,7 +71,7 @@ def _unquoted(item: str) -> str:
     try:
         # Python's escapes differ from JSON's in how they write a character outside the first plane.
         text = json.loads(item, strict=False) if item[0] == '"' else ast.literal_eval(item)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         text = re.sub(r"\\(.)", r"\1", item[1:-1])
     return unicodedata.normalize("NFC", text.strip())
 

@@ -11,7 +11,7 @@ from mlhl.data._sheet import Columns, Sheet
 from mlhl.errors import InputError, check_choice
 
 #: Kinds by column or glob, as a dict or as text such as ``"zip,floor=category"``.
-Kinds = str | Sequence[str] | Mapping[str, str] | None
+type Kinds = str | Sequence[str] | Mapping[str, str] | None
 
 _BETWEEN_CHOICES = re.compile("|".join(rf"(?<=={kind})\s*,\s*" for kind in KINDS))
 

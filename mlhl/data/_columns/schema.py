@@ -96,7 +96,7 @@ class Schema:
         kind: Kinds = None,
         decimal: str | None = None,
         date_order: str | None = None,
-    ) -> "Schema":
+    ) -> Schema:
         """Return the schema of in-memory data, in which every column of ``X`` is a feature.
 
         The options are those of `load_dataset`.

@@ -84,7 +84,7 @@ class Tags:
     def read(self, column: Column) -> Listed:
         """Return the values that each cell lists. An unseen one keeps its own spelling."""
         codes, lists = _tidy_lists(column, self.separator)
-        return Listed(codes, list(map(self._values, lists, _cells(column, lists))))
+        return Listed(codes, list(map(self._values, lists, _cells(column, lists), strict=False)))
 
     def _values(self, items: list[str], cell: str | None) -> list[str]:
         """Return the values of one cell's items."""

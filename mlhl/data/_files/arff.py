@@ -196,7 +196,7 @@ class _Parser:
             kind, word = divmod(pair, len(words))
             try:
                 meanings[i] = self._meaning(kind, words[word])
-            except (KeyError, ValueError):
+            except KeyError, ValueError:
                 cell = at[(which == i).argmax()]
                 raise InputError(
                     f"{self.path}, row {numbers[np.searchsorted(starts, cell, 'right') - 1]}, "

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -21,7 +21,7 @@ from mlhl.data._limits import LIMITS, check_limit
 from mlhl.errors import InputError
 
 #: A file is mapped into memory and not read into it, so it may be larger than the memory.
-Contents: TypeAlias = bytes | mmap.mmap
+type Contents = bytes | mmap.mmap
 
 _DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
 _BLOCK, _LINES_HELD = 2**20, 10_000

@@ -151,7 +151,7 @@ class _Body:
             ),
         )
 
-    def _rewritten(self) -> "_Body":
+    def _rewritten(self) -> _Body:
         """Return the rows written again in the strict form that Arrow takes, or refuse them.
 
         Arrow allows no spaces around a quoted cell and no row of another width. It lets a quote

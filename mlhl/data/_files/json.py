@@ -66,7 +66,7 @@ def stream_json_lines(contents: Contents, source: str) -> Iterator[Sheet] | None
                 if not seen.issuperset(shape := _shape(record)):
                     seen.update(shape)
                     examples.append(record)
-    except (AttributeError, RecursionError, ValueError):
+    except AttributeError, RecursionError, ValueError:
         return None
 
     def parts() -> Iterator[Sheet]:
@@ -120,7 +120,7 @@ def _unwrapped(value: Any, features: frozenset[str]) -> list[Any]:
     if {"columns", "data"} <= value.keys() <= {"columns", "data", "index"}:
         try:
             return [dict(zip(value["columns"], row, strict=True)) for row in value["data"]]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return [value["data"]]
     is_record = not features.isdisjoint(value)
     tables = [p for p in parts if isinstance(p, list) and p and all(type(r) is dict for r in p)]

@@ -39,7 +39,7 @@ def from_objects(values: Sequence[Any] | Array) -> pa.Array:
             return pa.array(objects, pa.float64())
         if all_are(datetime) and not any(value.tzinfo for value in objects[~empty]):
             return pa.array(objects, pa.timestamp("us"))
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         pass  # A whole number of over 64 bits, or 53 beside floats, is exact only as text.
     numbers = [_as_float(value) for value in objects]
     parts = pa.array(map(as_text, objects), pa.large_string()), pa.array(numbers, pa.float64())

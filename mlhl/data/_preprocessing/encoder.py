@@ -174,7 +174,7 @@ class Encoder(TransformerMixin, BaseEstimator):
             sparse.csr_matrix(
                 (values / max(len(self.categories_), 1) ** 0.5, (rows, columns)), shape
             ),
-            *map(self._ranges, parts.numbers.T, self.edges_),
+            *map(self._ranges, parts.numbers.T, self.edges_, strict=False),
         ]
         blocks = [*(self.table_weight * block for block in table), *texts]
         if not self.sparse_:

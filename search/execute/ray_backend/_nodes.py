@@ -59,13 +59,13 @@ class Nodes:
         """Return the most of ``needs`` that one node has."""
         cpus = self._within_limit(max(needs.cpus, self._per_task))
         wanted = Needs(_in_steps(needs.memory), cpus, needs.gpus)
-        offers = (Needs(*map(min, wanted, size)) for size in self._sizes)
+        offers = (Needs(*map(min, wanted, size, strict=True)) for size in self._sizes)
         least = Needs(cpus=self._per_task)
         return max(offers, key=lambda offer: (offer.gpus, offer), default=least)
 
     def is_stranded(self, granted: Needs) -> bool:
         """Whether the nodes that could run a task have left, while others are there."""
-        fits = (Needs(*map(min, granted, size)) == granted for size in self._sizes)
+        fits = (Needs(*map(min, granted, size, strict=True)) == granted for size in self._sizes)
         return bool(self._sizes) and not any(fits)
 
     def _within_limit(self, cpus: int) -> int:
