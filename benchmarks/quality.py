@@ -11,7 +11,6 @@ import json
 import os
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 import numpy as np
@@ -35,10 +34,11 @@ PEERS = {
 SEEDS = {"machines": 3}
 
 
-def python_of(peer, out):
-    folder = out / "peers" / peer
+def python_of(peer, args):
+    python = args.fasttext_python if peer == "fastText" else sys.executable
+    folder = args.out / "peers" / peer
     if not (folder / "installed").exists():
-        venv.create(folder, with_pip=True)
+        subprocess.run([python, "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin/pip", "install", "--quiet", *PEERS[peer][0]], check=True)
         (folder / "installed").touch()
     return folder / "bin/python"
@@ -63,7 +63,7 @@ def theirs(args, name, peer, train, test):
     rows, answers = args.out / f"{name}-rows", args.out / f"{name}-{peer}.npz"
     if not answers.exists():
         rows.mkdir(exist_ok=True)
-        # scikit-learn 1.9 shuffles more than 128 labels of int8.
+        # scikit-learn shuffles more than 128 labels of int8.
         np.save(rows / "Y.npy", train.Y.astype(np.result_type(train.Y, np.int16)))
         for part, X in (("train", train.X), ("test", test.X)):
             if sparse.issparse(X):
@@ -71,7 +71,7 @@ def theirs(args, name, peer, train, test):
             else:
                 pd.DataFrame(X).to_csv(rows / f"{part}.csv", index=False)
         script = Path(__file__).with_name("quality_peers.py")
-        command = [python_of(peer, args.out), script, peer, name, rows, answers]
+        command = [python_of(peer, args), script, peer, name, rows, answers]
         subprocess.run(command, check=True, stdout=sys.stderr)
     found = np.load(answers)
     return scored(name, test, found["predicted"], found["proba"]), float(found["seconds"])
@@ -101,13 +101,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=lambda text: Path(text).resolve(), required=True)
     parser.add_argument("--seconds", type=int, default=300)
+    parser.add_argument("--fasttext-python", default="python3.11", help="it needs an older one")
     parser.add_argument("--embed", action="store_true")
     parser.add_argument(
         "--data", nargs="*", default=list(SETS), help="none only installs the peers"
     )
     args = parser.parse_args()
     for peer in PEERS:
-        python_of(peer, args.out)
+        python_of(peer, args)
     print_table(["Data", "Metric", "mlhl", *PEERS], (row(args, name) for name in args.data))
 
 

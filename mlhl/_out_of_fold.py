@@ -21,7 +21,7 @@ def fit_copy(estimator: Estimator, X: Table, Y: Array) -> Estimator:
 def labels_for(estimator: Estimator, Y: Array) -> Array:
     """Return labels in a type that is safe for another library's estimator.
 
-    scikit-learn 1.9's ``LabelBinarizer`` numbers the columns in their own type, and so silently
+    scikit-learn's ``LabelBinarizer`` numbers the columns in their own type, and so silently
     shuffles more than 128 columns of int8. Its networks and one-against-rest models use it.
     """
     while isinstance(estimator, Pipeline):

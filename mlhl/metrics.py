@@ -131,7 +131,7 @@ def _score(
     wanted, Y = set(names), np.asarray(Y)
     truth, known = np.ascontiguousarray(Y == 1), known_cells(Y)
     sizes = [truth.shape[axis] if known is None else known.sum(axis) for axis in range(Y.ndim)]
-    scores: dict[str, Array] = {}
+    scores: dict[str, Any] = {}
     for axis, group in enumerate((BY_LABEL, BY_ROW)):
         if asked := wanted.intersection(group):
             on = _like(truth, predicted, bool)

@@ -125,7 +125,7 @@ class ModelSpec:
     >>> from mlhl import BinaryRelevance
     >>> balanced = ModelSpec(
     ...     factory=lambda seed, C: BinaryRelevance(
-    ...         LogisticRegression(C=C, class_weight="balanced")
+    ...         LogisticRegression(alpha=1 / C, class_weight="balanced")
     ...     ),
     ...     parameters={"C": Parameter(1.0, log_range(0.01, 100.0), POSITIVE)},
     ...     cost=lambda shape, params: shape.labels * shape.linear_seconds,

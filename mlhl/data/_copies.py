@@ -40,7 +40,7 @@ def row_groups(X: Table, groups: Array | None = None) -> Array:
         return copies
     n, groups = len(copies), group_codes(groups, len(copies))
     n_groups = pd.Series(groups).groupby(copies).transform("nunique").to_numpy()
-    longest = max(_LONGEST_CHAIN * n, 2 * np.bincount(groups).max())
+    longest = max(_LONGEST_CHAIN * n, 2 * int(np.bincount(groups).max()))
     # A row that many groups share would chain them all, so the most shared give way first.
     for most in (n, 8, 4, 2, 1):
         own = np.where(n_groups <= most, copies, n + np.arange(n))

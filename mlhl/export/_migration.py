@@ -4,6 +4,7 @@ Format 1 kept no decimal mark and no spellings of categories. Its schemas theref
 to each input and match categories as that format did, which keeps a model's answers as they were.
 """
 
+import inspect
 import io
 import json
 import unicodedata
@@ -15,6 +16,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.preprocessing import normalize
 
 from mlhl.data import Encoder, Scaler, Schema
@@ -199,3 +201,15 @@ def archive_of_format_1(archive: bytes) -> bytes:
                 content = json.dumps(json.loads(content, object_hook=renamed)).encode()
             new.writestr(name, content)
     return result.getvalue()
+
+
+def add_new_parameters(estimator: Estimator) -> None:
+    """Give scikit-learn's estimators the defaults of parameters that are newer than they are.
+
+    Without them an estimator may predict, but cannot be printed or cloned.
+    """
+    for part in parts_of(estimator, set()):
+        if isinstance(part, BaseEstimator) and type(part).__module__.startswith("sklearn."):
+            for name, parameter in inspect.signature(type(part)).parameters.items():
+                if parameter.default is not parameter.empty and not hasattr(part, name):
+                    setattr(part, name, parameter.default)

@@ -16,7 +16,12 @@ from sklearn.pipeline import Pipeline
 from mlhl.data import Embedder, Reader, Schema
 from mlhl.errors import InputError
 from mlhl.export._indices import check_indices
-from mlhl.export._migration import archive_of_format_1, schema_of_format_1, upgrade_encoders
+from mlhl.export._migration import (
+    add_new_parameters,
+    archive_of_format_1,
+    schema_of_format_1,
+    upgrade_encoders,
+)
 from mlhl.export._model import Model
 from mlhl.export._packing import pack, unpack
 from mlhl.export._trust import foreign_types
@@ -125,6 +130,7 @@ def load_model(path: str | PathLike[str], *, trust: bool | Iterable[str] = ()) -
     with _explained(folder, changes):
         estimator = unpack(skops.io.loads(archive, trusted=types))
         upgrade_encoders(estimator)
+        add_new_parameters(estimator)
         check_indices(estimator)
         for embedder in _carried(estimator):
             embedder.source = str((folder / EMBEDDER).resolve())

@@ -71,7 +71,7 @@ def write_mlflow_model(
         holds = describe_contents(model, has_foreign_types=bool(foreign))
         if training:
             training.write(staging)
-            holds += " It also has counts of the training rows' values, and a hash of each row."
+            holds += " It also has counts of the data's values, and a hash of each row."
         mlflow.pyfunc.save_model(
             str(path),
             loader_module="mlhl.export",

@@ -99,7 +99,7 @@ def test_a_rule_is_learned_out_of_fold_and_decides(rule):
 
 
 def test_a_blend_leaves_out_a_useless_member():
-    useless = BinaryRelevance(LogisticRegression(C=1e-9))
+    useless = BinaryRelevance(LogisticRegression(alpha=1e9))
     good = make_pipeline(StandardScaler(), BinaryRelevance(LogisticRegression()))
     model = BlendClassifier([useless, good]).fit(X, Y)
     assert model.weights_.tolist() == [1.0]

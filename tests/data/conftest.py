@@ -35,7 +35,10 @@ def train():
     """Fit a linear model on a data set."""
 
     def train(data):
-        steps = Encoder(data.schema), BinaryRelevance(LogisticRegression(C=30, max_iter=300))
+        steps = (
+            Encoder(data.schema),
+            BinaryRelevance(LogisticRegression(alpha=1 / 30, max_iter=300)),
+        )
         return Model(make_pipeline(*steps).fit(data.X, data.Y), data.schema)
 
     return train

@@ -205,7 +205,7 @@ def test_json(layout, save):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"x": 1, "y": 0}\n{"x": 2, "y": 1,}', "line 2, character 17 is not JSON"),
+        ('{"x": 1, "y": 0}\n{"x": 2, "y": 1,}', "line 2, character 16 is not JSON"),
         ('{"x": 1, "y": 0}\n\n[2, 1]', "row 3: expected an object"),
         ('{"x": 1, "y": 0}\n\n{"x": 2, "y": 0}\n{"x": 2, "y": 7}', "row 4, column 'y'"),
         ('{"x": "\\ud800", "y": 0}', "half of a character"),

@@ -45,7 +45,7 @@ def found(space=SPACE, **options):
         ms.RepeatedKFold(n_splits=2, n_repeats=2, random_state=0),
         ms.TimeSeriesSplit(3),
         ms.PredefinedSplit(np.repeat([-1, 0], 60)),
-        [(range(60), [90, 70, 80, 100]), (np.arange(120) >= 50, np.arange(120) < 40)],
+        [(list(range(60)), [90, 70, 80, 100]), (np.arange(120) >= 50, np.arange(120) < 40)],
     ],
     ids=lambda cv: type(cv).__name__,
 )

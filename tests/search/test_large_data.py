@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import BernoulliNB
 
 from mlhl import HybridClassifier, load_model
 from mlhl.data import as_dataset, assign_folds
@@ -168,5 +168,5 @@ def test_many_labels_are_shared_as_a_sparse_matrix():
 )
 def test_another_library_keeps_the_order_of_more_than_128_labels(fitted):
     Y = np.tile(np.eye(130, dtype=np.int8), (2, 1))
-    model = fitted(OneVsRestClassifier(LogisticRegression(solver="liblinear")), 1.0 * Y, Y)
+    model = fitted(OneVsRestClassifier(BernoulliNB()), 1.0 * Y, Y)
     assert_array_equal(model.predict_proba(1.0 * Y).argmax(axis=1), Y.argmax(axis=1))

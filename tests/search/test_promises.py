@@ -161,10 +161,10 @@ class Clock:
 
 
 class Slow(LogisticRegression):
-    """Takes a millisecond for each 100 training rows, or ``C`` times that."""
+    """Takes a millisecond for each 100 training rows, or ``alpha`` times that."""
 
     def fit(self, X, y):
-        self.seconds_ = 1e-5 * len(y) * self.C
+        self.seconds_ = 1e-5 * len(y) * self.alpha
         return super().fit(X, y)
 
     def predict_proba(self, X):
@@ -203,7 +203,7 @@ def test_a_model_that_is_too_slow_on_all_rows_gives_way(timed):
 def test_a_blend_takes_the_time_of_all_its_members(timed, monkeypatch):
     monkeypatch.setattr("search.finish.winner._score_of_choosing", lambda x: next(wins))
     wins = iter([1, 0])  # Any blend that is in time wins.
-    models = {"slow": {"estimator": Slow, "C": [1.0, 1.01, 1.02]}}
+    models = {"slow": {"estimator": Slow, "alpha": [1.0, 1.01, 1.02]}}
     result = timed("10ms", models, folds=10).result
     assert result["fallbacks"] == []
     assert 9 <= result["latency"]["ms"] <= 10
@@ -213,4 +213,4 @@ def test_a_search_with_no_quick_trial_names_the_quickest(timed):
     with pytest.raises(
         InputError, match=r"No trial met --max-latency. The quickest, slow, takes 4"
     ):
-        timed("1ms", {"slow": {"estimator": Slow, "C": [1.0, 2.0]}})
+        timed("1ms", {"slow": {"estimator": Slow, "alpha": [1.0, 2.0]}})

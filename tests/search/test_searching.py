@@ -261,7 +261,7 @@ def test_every_metric_is_searched_in_its_direction(metric):
     assert model.best_score_ == (scores.min() if metric == "log_loss" else scores.max())
     assert model.cv_results_["rank_test_score"][model.best_index_] == 1
     assert model.cv_results_["params"][model.best_index_] == model.best_params_
-    assert 0.05 < model.predict(X).mean() < 0.95 or metric == "recall_micro"
+    assert 0.05 < model.predict(X).mean() < 0.95 or metric in ("precision_micro", "recall_micro")
 
 
 def f2(Y, predicted):

@@ -12,6 +12,7 @@ import optuna
 import pandas as pd
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
+from sklearn.base import clone
 
 from mlhl import load_model
 from search.cli import main
@@ -59,3 +60,8 @@ def test_a_search_of_format_1_goes_on_reading_its_columns_as_it_did(killed, tmp_
     changed = tmp_path / "orders.csv"
     changed.write_text((STORED / "orders.csv").read_text("utf-8").replace("Bonn", "Ulm"), "utf-8")
     assert main(["search", str(changed), *arguments]) == 2
+
+
+def test_a_model_of_an_earlier_scikit_learn_can_be_cloned():
+    estimator = load_model(Path(__file__).with_name("stored") / "orders-format-1").estimator
+    assert "LogisticRegression" in repr(clone(estimator))

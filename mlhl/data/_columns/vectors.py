@@ -90,7 +90,7 @@ def usual_length(column: Column) -> tuple[int, float]:
     """Return the commonest length of the vectors, and the share of the filled cells with it."""
     lengths = scan(column).lengths
     counts = np.bincount(lengths[lengths > 0], minlength=1)
-    return int(counts.argmax()), float(counts.max() / max(np.count_nonzero(lengths), 1))
+    return int(counts.argmax()), float(counts.max() / max(int(counts.sum()), 1))
 
 
 @dataclass(frozen=True)

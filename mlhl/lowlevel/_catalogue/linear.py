@@ -36,7 +36,7 @@ def _has_too_many_sets(shape: Shape, params: dict[str, Any]) -> bool:
 
 def _logistic(place: int, wrapper: type, fits_per_label: int = 1, **options: Any) -> ModelSpec:
     def factory(seed: int | None, C: float) -> Estimator:
-        model = wrapper(LogisticRegression(C=C, max_iter=500), **options)
+        model = wrapper(LogisticRegression(alpha=1 / C, max_iter=500), **options)
         if "random_state" in model.get_params():
             model.set_params(random_state=seed)
         return model
