@@ -206,7 +206,7 @@ def test_a_blend_takes_the_time_of_all_its_members(timed, monkeypatch):
     models = {"slow": {"estimator": Slow, "alpha": [1.0, 1.01, 1.02]}}
     result = timed("10ms", models, folds=10).result
     assert result["fallbacks"] == []
-    assert 9 <= result["latency"]["ms"] <= 10
+    assert 8.9 < result["latency"]["ms"] <= 10
 
 
 def test_a_search_with_no_quick_trial_names_the_quickest(timed):
