@@ -17,6 +17,8 @@ __all__ = ["ClassCalibrator", "LabelCalibrator"]
 
 #: Keeps the logarithm of a score of 0 finite.
 _MARGIN = 1e-4
+#: One curve learns nothing more from more cells than this.
+_MOST_POOLED = 2_000_000
 
 
 class LabelCalibrator(BaseEstimator):
@@ -50,7 +52,8 @@ class LabelCalibrator(BaseEstimator):
         """Learn from the scores of rows that the scoring model was not fitted on."""
         scores, Y = np.asarray(scores, dtype=np.float64), check_labels(y, unknown=True)
         if self.pooled:
-            scores, Y = scores.reshape(-1, 1), Y.reshape(-1, 1)
+            step = 1 + Y.size // _MOST_POOLED
+            scores, Y = scores[::step].reshape(-1, 1), Y[::step].reshape(-1, 1)
         self.sigmoids_ = fit_sigmoids(log_odds(scores, _MARGIN), Y, monotone=True)
         rarer = np.minimum((Y == 0).sum(axis=0), (Y == 1).sum(axis=0))
         self.trust_, self.curves_ = rarer / (rarer + self._HALF), {}

@@ -142,7 +142,9 @@ def _score(
         proba = _like(truth, proba, np.float64)
         proba = proba if known is None else np.where(known, proba, -np.inf)  # These rank last.
     if wanted.intersection(LABEL_RANKING):
-        auc, precision = _rank(truth.T, proba.T, sizes[0])
+        used = truth.any(axis=0)
+        n_known = np.broadcast_to(sizes[0], used.shape)[used]
+        auc, precision = _rank(truth.T[used], proba.T[used], n_known)
         ranked = ~np.isnan(auc)
         for name, values in zip(LABEL_RANKING, (auc, precision), strict=True):
             scores[name] = values[ranked].mean() if ranked.any() else np.array(np.nan)

@@ -111,6 +111,9 @@ class ModelSpec:
         False if it makes sparse rows dense, which is done up to 50 million cells.
     takes_unknown : bool, default=False
         Whether its labels may hold NaN. If not, it is left out of a search on such data.
+    takes_many_labels : bool, default=False
+        Whether a label cell costs it only about a byte. If not, a built-in model is left out of the
+        default search of more than 100 million cells.
     default_for : tuple of str, default=("multilabel", "single")
         The tasks on which a built-in model is searched unless the config lists the models.
     packages : tuple of str, default=()
@@ -148,6 +151,7 @@ class ModelSpec:
     gains_from_seeds: bool = False
     takes_sparse: bool = True
     takes_unknown: bool = False
+    takes_many_labels: bool = False
     default_for: tuple[str, ...] = ("multilabel", "single")
     packages: tuple[str, ...] = ()
     stored_types: tuple[str, ...] = ()

@@ -11,7 +11,7 @@ from mlhl.graphs import DEFAULT_WEIGHTS
 from mlhl.lowlevel import LOW_LEVELS
 from mlhl.params import GRAPH_PARAMS, TEXT_PARAMS, WEIGHT_PREFIX, Params, weights
 from mlhl.shape import Shape
-from mlhl.spec import Limit, ModelSpec, Parameter
+from mlhl.spec import MAX_CELLS, Limit, ModelSpec, Parameter
 from search.space import _shared
 from search.space._domains import Choice, Domain, Range, parse_domain
 from search.space._models import NamedModel
@@ -162,10 +162,13 @@ def _suitable(
     able = {n: x for n, x in models.items() if x.spec.takes_unknown or shape.known_share == 1}
     if not listed:
         task = "single" if shape.single else "multilabel"
+        few_labels = shape.final_rows * shape.labels <= 2 * MAX_CELLS
         return {
             name: model
             for name, model in able.items()
-            if task in model.spec.default_for and _starts(model.spec, shape)
+            if task in model.spec.default_for
+            and (few_labels or model.spec.takes_many_labels)
+            and _starts(model.spec, shape)
         }
     if unable := [name for name in models if name not in able]:
         others = ", ".join(name for name, spec in LOW_LEVELS.items() if spec.takes_unknown)

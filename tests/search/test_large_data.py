@@ -77,6 +77,11 @@ def test_a_setting_competes_for_promotion_only_with_those_of_its_size(space, his
     assert [fit.rows for fit in history.pool()] == [40_000, 40_000, 10_000, 10_000]
 
 
+def test_very_many_label_cells_leave_only_the_models_that_are_sparing_with_them():
+    space = Space.build({}, named_models({}), "lrap", replace(SHAPE, labels=5000), grid=False)
+    assert set(space.models) == {"linear", "label-tree", "network", "br-boosting"}
+
+
 def test_a_larger_sample_includes_a_smaller_one():
     rows = np.arange(0, 1000, 2)
     small, large = sampled(rows, 20, 0), sampled(rows, 80, 0)

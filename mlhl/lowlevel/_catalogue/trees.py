@@ -105,6 +105,7 @@ BR_BOOSTING = ModelSpec(
     cost=_boosting_seconds,
     threaded=True,
     gains_from_seeds=True,
+    takes_many_labels=True,
     takes_unknown=True,
     # Earlier releases boosted with scikit-learn.
     stored_types=("sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",),

@@ -46,6 +46,7 @@ LINEAR = ModelSpec(
     cost=lambda shape, params: (5 + math.ceil(shape.labels / BLOCK)) * _block_seconds(shape),
     memory=lambda shape, params: 4 * BLOCK * (3 * shape.features + 6 * shape.rows),
     threaded=True,
+    takes_many_labels=True,
     takes_unknown=True,
 )
 LABEL_TREE = replace(
@@ -83,5 +84,6 @@ NETWORK = ModelSpec(
         16 * params["hidden"] * (min(shape.features, 30_000) + shape.labels)
     ),
     gains_from_seeds=True,
+    takes_many_labels=True,
     takes_unknown=True,
 )
