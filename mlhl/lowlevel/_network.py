@@ -20,9 +20,16 @@ _HELD_SHARE, _MOST_HELD = 0.1, 4000
 #: Early stopping looks once in an epoch, but not more often than after this many rows.
 _ROWS_PER_LOOK = 2000
 _PATIENCE = 2
+#: On many rows the loss goes on falling by very little, so so many are enough, or so many epochs.
+_ENOUGH_ROWS, _FEWEST_EPOCHS = 2_500_000, 4
 #: Each column has a weight for every hidden unit, so rarer ones cost more than they tell.
 _MOST_COLUMNS = 30_000
 _FIRST_RATE, _SECOND_RATE = 0.2, 0.0007
+
+
+def most_epochs(n_rows: int) -> int:
+    """Return the most epochs that so many rows get, whatever ``max_epochs`` is."""
+    return max(_ENOUGH_ROWS // n_rows, _FEWEST_EPOCHS)
 
 
 @dataclass
@@ -54,6 +61,7 @@ class NetworkClassifier(MultiLabelClassifier):
     dropout : float, default=0.3
         The share of the hidden units that each training row does without.
     max_epochs : int, default=40
+        Training also ends after 2.5 million rows in all, but not before the fourth epoch.
     random_state : int or None, default=0
 
     Attributes
@@ -103,7 +111,7 @@ class NetworkClassifier(MultiLabelClassifier):
         n_held = min(int(np.ceil(_HELD_SHARE * (len(Y) - 1))), _MOST_HELD)
         held, rows = np.split(rng.permutation(len(Y)), [n_held])
         queries, best, self.n_epochs_ = X[held], (np.inf, trainer.layers), 0
-        for epoch in range(1, self.max_epochs + 1):
+        for epoch in range(1, min(self.max_epochs, most_epochs(len(Y))) + 1):
             trainer.run(rows, self.learning_rate, self.learning_rate)
             odds = trainer.layers.odds(queries)
             loss = np.nansum(np.log1p(np.exp(-np.abs(odds))) + odds.clip(0) - Y[held] * odds)

@@ -28,6 +28,8 @@ PORTFOLIO_LEAD = 6
 LATE_SHARE = 0.15
 #: Graphs add less than another model does, so they get this share of what a fit may take.
 GRAPH_SHARE = 0.25
+#: The same share for a fit on the lowest rung, if there are higher ones.
+SAMPLE_SHARE = 0.25
 #: One cheap trial in this many takes ``lam`` and ``tau`` from Optuna; a sweep finds the others'.
 DRAWN_EVERY = 4
 _DRAWS = 30
@@ -188,6 +190,8 @@ class AdaptivePlanner:
 
     def _new_fits(self, rng: np.random.Generator, affordable: float) -> Iterator[Params]:
         yield from (fit for fit in self._ladder.promotions() if self._expected(fit) <= affordable)
+        if self._ladder.rungs[0]:  # A slow fit on a sample would hold up the promotions.
+            affordable *= SAMPLE_SHARE
         untried = [fit for fit in self._portfolio if fit_key(fit) not in self._fits]
         starts = [fit for fit in untried if self._expected(fit) <= affordable]
         if self._kind == "tpe" and len(self._fits) < PORTFOLIO_LEAD:

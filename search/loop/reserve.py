@@ -16,6 +16,8 @@ __all__ = ["Reserve"]
 _FINISH_SECONDS, _PER_CELL, _PER_ROW, _PER_TRIAL = 6.5, 2e-6, 1.2e-5, 2e-4
 #: Unless its model knows better, a fit's time grows as this power of its rows.
 _GROWTH = 1.5
+#: Up to this factor, it grows at least as its rows do.
+_LEAST_GROWTH = 2.0
 #: Predicting the test rows, in the driver, takes up to this share of a fold's time.
 _TEST_SHARE = 0.15
 #: No member is left out of the blend, and no row, to save less than this.
@@ -127,7 +129,10 @@ class Reserve:
 
         def growth(more: int) -> float:
             now, then = (space.seconds(fit.params | {TRAIN_ROWS: n}) for n in (rows, more))
-            return max(more / rows, then / now) if now and then else (more / rows) ** _GROWTH
+            if not (now and then):
+                return float((more / rows) ** _GROWTH)
+            # On few rows a model's stated cost is mostly a constant, which it may overstate.
+            return max(min(more / rows, _LEAST_GROWTH), then / now)
 
         sizes = [most[fit]] if fit in most else self._task.refits
         return [(fit.seconds or 0) / len(self._task.splits) * growth(size) for size in sizes]

@@ -62,7 +62,7 @@ class Scheduler:
         self._planner: Planner
         space, slots = bench.task.space, max(bench.executor.backend.slots(), 1)
         # One fold cannot be spread over workers, so many of them do not make larger fits quick.
-        ladder = Ladder(space, history, budget.seconds * min(slots / n_folds, 2))
+        self._ladder = ladder = Ladder(space, history, budget.seconds * min(slots / n_folds, 2))
         if config.sampler == "grid":
             self._planner = GridPlanner(space, history)
         else:
@@ -150,7 +150,8 @@ class Scheduler:
         if not (fit in self._fitting or fit in self._dropped or bench.folder.has_fit(fit)):
             stages = bench.fit_stages(proposal.params)
             first = FIRST_FOLDS if self._fit_to_beat(proposal) else len(stages)
-            job = self._executor.submit(stages[:first], proposal.serial)
+            is_promoted = not self._ladder.is_first(self._history.fits[fit])
+            job = self._executor.submit(stages[:first], -1 if is_promoted else proposal.serial)
             self._fitting[fit] = _Fitting(proposal, job, stages[first:])
         graphs = self._executor.submit(bench.graph_stages(proposal.params), proposal.serial)
         timed = bench.stopwatch.stages(proposal.params) if bench.stopwatch else []

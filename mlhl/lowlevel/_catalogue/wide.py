@@ -6,12 +6,13 @@ from dataclasses import replace
 from mlhl.lowlevel._dual import BLOCK
 from mlhl.lowlevel._label_tree import LabelTree
 from mlhl.lowlevel._linear import LOSSES, LinearClassifier
-from mlhl.lowlevel._network import NetworkClassifier
+from mlhl.lowlevel._network import NetworkClassifier, most_epochs
 from mlhl.params import Params
 from mlhl.shape import MANY_ROWS, Shape
 from mlhl.spec import AMOUNT, COUNT, POSITIVE, Limit, ModelSpec, Parameter, is_number, log_range
 
 _TEXT = ("ngrams", "pairs", "cased", "both", "embedding")
+_USUAL_EPOCHS = 12
 _C = Limit(f"null or {POSITIVE.words}", lambda x: x is None or POSITIVE.allows(x))
 _DROPOUT = Limit("a number from 0 to below 1", lambda x: is_number(x) and 0 <= x < 1, real=True)
 
@@ -68,6 +69,11 @@ def _network_starts(shape: Shape) -> dict[float, Params]:
     return {0.2: {"scaling": "standard"}} if shape.rows >= MANY_ROWS else {6.5: {}}
 
 
+def _network_seconds(shape: Shape, params: Params) -> float:
+    rows = max(shape.rows, 1500) * min((most_epochs(shape.rows) + 1) / _USUAL_EPOCHS, 1)
+    return float(rows * params["hidden"] * (1e-7 + 5e-9 * shape.width + 1e-9 * shape.labels))
+
+
 NETWORK = ModelSpec(
     factory=lambda seed, **params: NetworkClassifier(random_state=seed, **params),
     parameters={
@@ -77,9 +83,7 @@ NETWORK = ModelSpec(
     },
     starts=_network_starts,
     text_features=_TEXT,
-    cost=lambda shape, params: (
-        max(shape.rows, 1500) * params["hidden"] * (1e-7 + 5e-9 * shape.width + 1e-9 * shape.labels)
-    ),
+    cost=_network_seconds,
     memory=lambda shape, params: (
         16 * params["hidden"] * (min(shape.features, 30_000) + shape.labels)
     ),
