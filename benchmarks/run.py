@@ -20,10 +20,14 @@ SHORT = {
     "serving": "serving.py",
     "search": "search_speed.py",
     "honesty": "honesty.py",
+    "explaining": "explaining.py",
+    "predicting": "predicting.py",
+    "refit": "refit.py",
 }
 LONG = {
     "index": "graphs.py scale recall",
     "utilisation": "utilisation.py",
+    "promise": "promise.py",
     "promise": "promise.py",
     "race": "race.py",
     "scale": "scale.py --out scale",
