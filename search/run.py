@@ -1,9 +1,7 @@
 """One search, from its settings to its result folder."""
 
 import math
-import re
 import time
-import uuid
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +25,7 @@ from search.loop.progress import Progress
 from search.loop.recheck import recheck
 from search.loop.reserve import Reserve
 from search.loop.scheduler import Scheduler
+from search.record.destination import new_folder
 from search.record.folder import Folder, read_json, write_json
 from search.record.history import History
 from search.record.trial import Trial
@@ -111,7 +110,7 @@ def conduct(
             stack.enter_context(head_start(config.workers, config.address, config.cpus_per_task))
         earlier = Folder(config.out) if resume and config.out else None
         setup = Setup.new(config, data, splits, earlier)
-        folder = Folder(config.out or lasting(_new_folder(setup.problem.data.name)))
+        folder = Folder(config.out or lasting(new_folder(setup.problem.data.name)))
         stack.enter_context(folder.locked())
         setup = claim(folder, setup, resume=resume)
         name, maximize = f"mlhl-{setup.id}", setup.metric.sign > 0
@@ -247,8 +246,3 @@ def executor_for(config: SearchConfig) -> AbstractContextManager[Executor]:
     return open_executor(
         config.workers, config.address, cpus_per_task=config.cpus_per_task, cache_bytes=cache
     )
-
-
-def _new_folder(name: str) -> Path:
-    stem = re.sub(r"[^\w-]+", "-", name)[:40]
-    return Path("runs", f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")

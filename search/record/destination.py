@@ -10,6 +10,7 @@ from pathlib import Path
 
 from mlhl.errors import InputError
 from search.record.folder import Folder
+from search.settings.ray_job import lasting
 
 __all__ = ["filling", "new_folder", "refuse_filled"]
 
@@ -29,7 +30,7 @@ def refuse_filled(path: Path, flag: str) -> None:
 @contextmanager
 def filling(path: Path) -> Iterator[Folder]:
     """Give a new or empty folder for the block, and take away what a block that fails wrote."""
-    refuse_filled(path, "--out")
+    refuse_filled(path := lasting(path), "--out")
     folder, existed = Folder(path), path.exists()
     with folder.locked():
         try:

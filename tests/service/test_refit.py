@@ -14,6 +14,7 @@ from mlhl.errors import InputError
 from mlhl.params import fit_params
 from search import evaluate_model, refit_model
 from search.cli import main
+from search.record.destination import filling
 from search.record.folder import Folder, read_json, write_json
 
 STORED = Path(__file__).parents[1] / "search" / "stored"
@@ -143,3 +144,9 @@ def test_own_code_needs_trust_and_its_failure_leaves_nothing(search_on, work):
     with pytest.raises(InputError, match=r"knn .* cannot be fitted on these rows: .*n_neighbors"):
         refit_model(run, tickets(30, 1), out="again", trust=True)
     assert not Path("again").exists()
+
+
+def test_a_new_folder_outlasts_the_working_folder_of_a_ray_job(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with filling(tmp_path / "runtime_resources/working_dir_files/job/runs/new") as folder:
+        assert folder.path == tmp_path.resolve() / "mlhl-jobs/runs/new"
