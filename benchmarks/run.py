@@ -28,7 +28,6 @@ LONG = {
     "index": "graphs.py scale recall",
     "utilisation": "utilisation.py",
     "promise": "promise.py",
-    "promise": "promise.py",
     "race": "race.py",
     "scale": "scale.py --out scale",
 }
