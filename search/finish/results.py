@@ -43,7 +43,8 @@ def publish(
         save_array(predictions / "test_resamples.npy", resampled)
     write_csv(table := trial_table(history.trials), folder / "trials.csv")
     has_tau = winner.params["rule"] not in (ONE_CLASS, PROMISE)
-    schema, seconds = problem.data.schema, min(2.0, result["seconds"] / 20)
+    schema, spent = problem.data.schema, result["seconds"]
+    seconds = min(spent / 20, 2.0) + min(spent / 100, 20.0)
     explained = Model(model, schema, typical_values(problem.train[0], schema))
     findings = Findings(
         result=result,
