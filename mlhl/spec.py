@@ -133,8 +133,8 @@ class ModelSpec:
     ...     parameters={"C": Parameter(1.0, log_range(0.01, 100.0), POSITIVE)},
     ...     cost=lambda shape, params: shape.labels * shape.linear_seconds,
     ... )
-    >>> balanced.build({"C": 3.0}, random_state=0).estimator.C
-    3.0
+    >>> balanced.build({"C": 4.0}, random_state=0).estimator.alpha
+    0.25
     """
 
     factory: Callable[..., Estimator]
