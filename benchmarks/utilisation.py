@@ -121,7 +121,7 @@ def measure(config, backend, warm_up, window):
         scheduler.run(lambda: 0.0, on_progress)
         load = (time.thread_time() - cpu) / budget.elapsed
         behind = len(history.trials) - read_json(folder.tracking)["trials"]
-    assert all(trial.score is not None for trial in history.trials)
+    assert not (errors := {trial.error for trial in history.trials} - {None}), errors
     busy = np.diff(np.clip(backend.spans, begin, end)).sum() / (window * backend.slots())
     stages = sum(begin <= ended < end for _, ended in backend.spans)
     trials = sum(begin <= trial.timestamp < end for trial in history.trials)

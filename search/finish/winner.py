@@ -22,6 +22,8 @@ from search.record.trial import Trial
 
 __all__ = ["Winner", "best_blend", "single"]
 
+_PARTS = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Winner:
@@ -89,6 +91,8 @@ def best_blend(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Wi
     if not (blends := list(_blends(bench, firsts, ranked)) if firsts else []):
         return None
     best = max(blends, key=lambda each: sign * each.evaluation.score)
+    if len(bench.task.splits) == 1:
+        return None if _clearly_beats(bench, ranked[0], best.evaluation) else best
     ours = [each.evaluation.fold_scores for each in blends if each.mixture is best.mixture]
     theirs = [trial.fold_scores for trial in sorted(ranked, key=lambda trial: trial.number)]
     # A fold with no score counts as the worst that any candidate has there.
@@ -96,6 +100,26 @@ def best_blend(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Wi
     values = values.fillna(values.min()).fillna(0).to_numpy()
     wins = _score_of_choosing(values[: len(ours)]) > _score_of_choosing(values[len(ours) :])
     return best if wins else None
+
+
+def _clearly_beats(bench: Workbench, trial: Trial, blend: Evaluation) -> bool:
+    """Tell whether a trial's lead on a single split is more than the luck of the best of many.
+
+    That is two standard errors, as the leads on some parts of the rows give them.
+    """
+    metric, Y = bench.scorer.lenient().metric, bench.scorer.Y
+    if not (lead := metric.sign * ((trial.score or 0) - blend.score)) > 0:
+        return False
+    try:
+        own = single(bench, trial).evaluation
+    except StageError:
+        return False
+    gaps = pd.Series(
+        metric.score(Y[rows], own.predicted[rows], own.proba[rows])
+        - metric.score(Y[rows], blend.predicted[rows], blend.proba[rows])
+        for rows in np.array_split(np.arange(len(Y)), min(_PARTS, len(Y)))
+    )
+    return not lead <= 2 * gaps.sem()
 
 
 def _quick_enough(bench: Workbench, pool: list[Trial]) -> list[Trial]:
@@ -147,7 +171,5 @@ def _score_of_choosing(values: Array) -> float:
 
     The best mean of thousands of trials is partly luck, and would beat a better blend.
     """
-    if values.shape[1] == 1:
-        return float(values.max())
     chosen = (values.sum(axis=1, keepdims=True) - values).argmax(axis=0)
     return float(values[chosen, np.arange(values.shape[1])].mean())

@@ -5,6 +5,7 @@ exists is called cheap. Every choice is a function of the seed and of the histor
 search goes on as if it had never stopped.
 """
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import Protocol
@@ -107,6 +108,8 @@ class AdaptivePlanner:
         # The driver scores every trial, so with many workers each fit gets fewer.
         self._per_fit = min(CHEAP_PER_FIT, max(2, 128 // max(slots, 1)))
         self._cheap_seconds = 0.0
+        self._stated = functools.cache(lambda fit: self._modelled(fit.params))
+        self._forecasts: dict[Fit, float] = {}
         for trial in history.trials:
             self.tell(trial)
 
@@ -240,8 +243,10 @@ class AdaptivePlanner:
 
     def _spent(self, fit: Fit) -> float:
         if fit.ended and not self._timed:
-            return self._modelled(fit.params)
-        return fit.seconds or self._expected(fit.params)
+            return self._stated(fit)
+        if not fit.seconds and fit not in self._forecasts:
+            self._forecasts[fit] = self._expected(fit.params)
+        return fit.seconds or self._forecasts[fit]
 
     def _modelled(self, fit: Params) -> float:
         return self._n_folds * (self._space.seconds(fit) or self._typical_seconds)
@@ -251,8 +256,8 @@ class AdaptivePlanner:
         if self._space.is_too_large(fit):
             return math.inf
         fits = self._history.by_model[fit["low_level"]] if self._timed else []
-        known = [(each.seconds, each.params) for each in fits if each.seconds][-3:]
+        known = [(each.seconds, each) for each in fits if each.seconds][-3:]
         if not known and self._space.seconds(fit) is None:
             return 0.0  # Nothing speaks against it until it has been timed.
-        ratios = [seconds / self._modelled(params) for seconds, params in known]
+        ratios = [seconds / self._stated(each) for seconds, each in known]
         return self._modelled(fit) * max(float(np.median(ratios)) if ratios else 1.0, 0.01)

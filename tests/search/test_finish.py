@@ -1,11 +1,16 @@
 """The end of a search under a time budget."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from sklearn.datasets import make_multilabel_classification
 
 from search import MultiLabelSearchCV
+from search.evaluate.scoring import Evaluation
+from search.finish import winner
 from search.loop.reserve import Reserve
+from search.settings.metric import Metric
 
 X, Y = make_multilabel_classification(300, n_features=15, n_classes=4, length=80, random_state=0)
 SPACE = {"low_level": ["br-nb", "mlknn", "br-logistic", "kernel-ridge"], "graph": "none"}
@@ -39,3 +44,14 @@ def test_an_svm_that_takes_the_folds_but_not_all_rows_does_not_lose_the_model():
     found = searched(X, Y, space, n_trials=6)
     assert {params["low_level"] for params in found.cv_results_["params"]} == {"br-logistic"}
     assert found.predict(X[:3]).shape == (3, 2)
+
+
+@pytest.mark.parametrize(("flips", "wins"), [([0], False), (range(0, 200, 5), True)])
+def test_on_one_split_a_trial_needs_more_than_luck_to_beat_the_blend(flips, wins, monkeypatch):
+    truth, metric = np.tile([[0], [1]], (100, 1)), Metric("hamming_accuracy")
+    wrong = truth.copy()
+    wrong[list(flips)] ^= 1
+    right, blend = (Evaluation({}, metric.score(truth, x, x), [], {}, x, x) for x in (truth, wrong))
+    scorer = SimpleNamespace(Y=truth, lenient=lambda: SimpleNamespace(metric=metric))
+    monkeypatch.setattr(winner, "single", lambda *_: SimpleNamespace(evaluation=right))
+    assert winner._clearly_beats(SimpleNamespace(scorer=scorer), right, blend) == wins

@@ -127,9 +127,13 @@ def _kernel_ridge(*, powerset: bool) -> ModelSpec:
 
 _LAPLACIAN = {"kernel": "laplacian", "alpha": 0.3}
 
-KERNEL_RIDGE = replace(
-    _kernel_ridge(powerset=False),
-    starts=lambda shape: {
+
+def _ridge_starts(shape: Shape) -> dict[float, Params]:
+    # Sparse texts lie too far apart for a few landmarks to stand for the others.
+    if shape.rows > MAX_KERNEL_ROWS and shape.text_features:
+        embedded = {0.8: {"text_features": "embedding", "kernel": "rbf", "alpha": 0.1}}
+        return embedded if "embedding" in shape.text_features else {}
+    return {
         1: {
             **_on_text(shape),
             "kernel": "rbf",
@@ -138,8 +142,10 @@ KERNEL_RIDGE = replace(
         },
         6: {**_LAPLACIAN, **_width(shape), "scaling": "quantile"},
         **({0.8: _on_text(shape) | {"alpha": 0.1}} if shape.text_features else {}),
-    },
-)
+    }
+
+
+KERNEL_RIDGE = replace(_kernel_ridge(powerset=False), starts=_ridge_starts)
 LP_KERNEL_RIDGE = replace(
     _kernel_ridge(powerset=True),
     starts=lambda shape: {4: _LAPLACIAN | _width(shape)},
