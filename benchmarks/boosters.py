@@ -20,6 +20,7 @@ from xgboost import XGBClassifier
 from mlhl import load_dataset
 from mlhl.base import label_probabilities
 from mlhl.data import Encoder, hold_out
+from mlhl.lowlevel import BoostedTrees
 from mlhl.metrics import score
 
 SHARED = {"n_estimators": 200, "learning_rate": 0.05}
@@ -29,6 +30,7 @@ CAT = SHARED | {"depth": 4, "rsm": 0.3, "thread_count": 1, "verbose": False}
 CAT |= {"allow_writing_files": False}
 MODELS = {
     "LightGBM": MultiOutputClassifier(LGBMClassifier(reg_lambda=1, **LIGHT)),
+    "LightGBM as `br-boosting` sets it": BoostedTrees(0.05, 200, 16, pairs=True),
     "XGBoost": XGBClassifier(**XGB),
     "XGBoost, multi-output": XGBClassifier(multi_strategy="multi_output_tree", **XGB),
     "CatBoost": MultiOutputClassifier(CatBoostClassifier(**CAT)),

@@ -1,14 +1,16 @@
 """How busy does one driver keep its workers?
 
-The planner, scheduler, scoring, result folder, Optuna study, MLflow mirror and Ray are the real
+The planner, scheduler, result folder, Optuna study, MLflow mirror and Ray are the real
 ones, over the default space. Only the stages are stand-ins: each sleeps in a Ray worker and hands
-back a result that was computed beforehand, so a small machine can hold many workers.
+back a result that was computed beforehand, so a small machine can hold many workers. A stage that
+scores a trial sleeps for as long as real scoring takes.
 
     python benchmarks/utilisation.py --workers 64 --stage-seconds 1 0.5 0.25
 """
 
 import argparse
 import contextlib
+import functools
 import pickle
 import tempfile
 import time
@@ -17,8 +19,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+from common import seconds as best_seconds
 from sklearn.datasets import make_multilabel_classification
 
+from mlhl.scoring import score_trial
 from mlhl.stages import Receipt, Stage
 from search.evaluate.manifest import save_manifest
 from search.evaluate.setup import Setup
@@ -67,10 +71,19 @@ class SleepingBackend(RayBackend):
         return value
 
     def start(self, stage, inputs):
-        call, params = (self._seconds, self._results.get(kind(stage))), pickle.dumps(stage.params)
+        call, params = self._stand_in(stage), pickle.dumps(stage.params)
         return super().start(
             SimpleNamespace(function=call, params=params, needs=stage.needs), inputs
         )
+
+    def _stand_in(self, stage):
+        if stage.function is not score_trial:
+            return self._seconds, self._results.get(kind(stage))
+        seconds, real = self._results["scores"]
+        folds = (real["fold_scores"] + self._rng.normal(0, 0.01)).tolist()
+        params = {"lam": 0.5, "tau": 0.5} | stage.params["params"]
+        found = {"params": params, "score": float(np.mean(folds)), "fold_scores": folds}
+        return seconds, pickle.dumps(real | found)
 
     def collect(self, task):
         (start, end), value = super().collect(task)
@@ -96,7 +109,15 @@ def real_results(config):
     bench = Workbench(setup.task, Folder("unused"), executor)
     params = setup.space.start("br-nb", {}) | setup.space.cheap_start({"graph": "knn"})
     stages = bench.paths.low_level(params) + bench.graph_stages(params)
-    return {kind(stage): pickle.dumps(value) for stage, value in executor.as_completed(stages)}
+    results = {kind(stage): pickle.dumps(value) for stage, value in executor.as_completed(stages)}
+    C = setup.problem.splits.join(executor.compute(bench.paths.low_level(params)))
+    evidence = executor.compute(bench.graph_stages(params))
+    swept = setup.space.for_sweep(params | {"rule": "label_thresholds"})
+    score = functools.partial(score_trial, bench.scorer, *evidence, params=swept, C=C)
+    real = score()
+    return results | {
+        "scores": (best_seconds(score), real | {"fold_scores": np.array(real["fold_scores"])})
+    }
 
 
 def measure(config, backend, warm_up, window):

@@ -30,7 +30,7 @@ from search.record.tables import trial_table
 from search.record.trial import Trial
 from search.run import conduct
 from search.settings.config import SearchConfig, validate
-from search.settings.metric import Metric
+from search.settings.metric import find_metric
 from search.space import named_models
 
 __all__ = ["MultiLabelSearchCV"]
@@ -233,7 +233,7 @@ class MultiLabelSearchCV(MetaClassifier):
     def score(self, X: Table, y: Table) -> float:
         """Return the searched metric on these rows. Greater is better: ``log_loss`` is negated."""
         proba, on = self.predict_proba(X), self.best_estimator_.predict(X)
-        metric = Metric.of(self.metric or self.result_["metric"])
+        metric = find_metric(self.metric or self.result_["metric"])
         if self.result_.get("task") == "single":
             metric = replace(metric, classes=tuple(self.result_["data"]["label_names"]))
         if self.classes_.ndim == 1:

@@ -24,7 +24,7 @@ from search.settings.config import (
     validate,
     with_overrides,
 )
-from search.settings.metric import Metric
+from search.settings.metric import find_metric
 
 MAX_SEARCHES = 10_000
 _SOURCES = ("data", "test", "validation")
@@ -94,7 +94,7 @@ def _plan(
         check_keys(settings or {}, _METHOD, f"methods.{method}")
     modules = (path.parent / str(study.search.get("modules", "."))).resolve()
     for metric in metrics:
-        Metric.of(metric, modules)
+        find_metric(metric, modules)
     datasets = [_dataset(entry, path) for entry in study.datasets]
     if len(datasets) * len(study.seeds) * len(study.methods) * len(metrics) > MAX_SEARCHES:
         raise InputError(f"{path} asks for more than {MAX_SEARCHES:,} searches. Split it up.")

@@ -12,6 +12,7 @@ from mlhl.base import known_cells
 from mlhl.data import DEFAULT_EMBEDDER, Dataset, Embedder, Schema, Splits, is_named
 from mlhl.errors import InputError
 from mlhl.export import describe_as_format_1
+from mlhl.objective import Metric
 from mlhl.promise import PrecisionThresholds
 from mlhl.recipes import Recipes
 from mlhl.shape import Shape
@@ -21,7 +22,7 @@ from search.evaluate.workbench import Task
 from search.record.folder import FORMAT_VERSION, Folder
 from search.record.history import History
 from search.settings.config import SearchConfig
-from search.settings.metric import DEFAULT_METRICS, Metric
+from search.settings.metric import DEFAULT_METRICS, find_metric
 from search.space import Space, named_models
 
 __all__ = ["Setup", "earlier_schema"]
@@ -54,7 +55,7 @@ class Setup:
 
         ``folder`` is that of the search to be continued, if any.
         """
-        metric = Metric.of(config.metric or DEFAULT_METRICS["multilabel"], config.modules)
+        metric = find_metric(config.metric or DEFAULT_METRICS["multilabel"], config.modules)
         models = named_models(config.space, config.modules)
         earlier = None
         if folder and data is None and config.data and not is_named(config.data):
@@ -66,7 +67,7 @@ class Setup:
             problem = Problem.load(config, data, earlier)
         schema = problem.data.schema
         if config.metric is None:
-            metric = Metric.of(DEFAULT_METRICS["promise" if config.precision else schema.task])
+            metric = find_metric(DEFAULT_METRICS["promise" if config.precision else schema.task])
             config = config.model_copy(update={"metric": metric.name})
         if schema.task == "single":
             metric = replace(metric, classes=schema.label_names)

@@ -10,11 +10,12 @@ import numpy as np
 
 from mlhl.data import Parts, Splits, take_rows
 from mlhl.errors import InputError
+from mlhl.objective import Metric
 from mlhl.params import GRAPH_PARAMS, TRAIN_ROWS, Params, weights
 from mlhl.recipes import Recipes
+from mlhl.scoring import Scorer, score_trial
 from mlhl.stages import Needs, Paths, Split, Stage, embed, packed, sampled
 from mlhl.typing import Array, Estimator, Table
-from search.evaluate.scoring import Scorer
 from search.evaluate.stopwatch import Stopwatch
 from search.execute.backend import StageError
 from search.execute.executor import Executor
@@ -22,7 +23,6 @@ from search.record.folder import Folder
 from search.record.history import POOL_SIZE
 from search.record.trial import key_of
 from search.settings.config import SearchConfig
-from search.settings.metric import Metric
 from search.settings.plugins import own_modules, top_modules
 from search.space import Space
 
@@ -76,9 +76,8 @@ class Workbench:
         self._embeddings: dict[str, Array] = {}
         data = executor.constant(task.key, (self.read(task.X), packed(task.Y), task.splits.pairs))
         self.paths = Paths(data, len(task.splits), task.recipes, task.space.largest_k)
-        self.scorer = Scorer(
-            task.Y, task.splits, task.metric, task.recipes, task.space.cheap, task.groups
-        )
+        grid = task.space.sweep_grid(coarse=bool(task.metric.own))  # A user's is not compiled.
+        self.scorer = Scorer(task.Y, task.splits, task.metric, task.recipes, grid, task.groups)
         self.stored_fit = functools.lru_cache(maxsize=POOL_SIZE + 2)(folder.load_fit)
         self._graph_stages: dict[str, list[Stage]] = {}
         self._first_fold = functools.cache(self._share_first_fold)
@@ -140,6 +139,16 @@ class Workbench:
         if key not in self._graph_stages:
             self._graph_stages[key] = self.paths.high_level(params)
         return self._graph_stages[key]
+
+    def scoring_stage(self, params: Params, C: Array) -> Stage:
+        """Return the stage that scores a setting on a worker."""
+        return Stage(
+            score_trial, self._shared_scorer, *self.graph_stages(params), params=params, C=C
+        )
+
+    @functools.cached_property
+    def _shared_scorer(self) -> Stage:
+        return self.executor.constant(f"scorer of {self.folder.path}", self.scorer)
 
     def high_level(self, params: Mapping[str, Any]) -> Array | None:
         """Return a setting's out-of-fold ``H``, waiting for its graphs."""

@@ -13,11 +13,11 @@ from mlhl.data.later import Written
 from mlhl.data.profile import Profile, unseen_values
 from mlhl.errors import InputError, listing
 from mlhl.export import Model
+from mlhl.objective import Metric
 from mlhl.typing import Array
 from search.finish.verdict import Scored, _headline, _repeated
 from search.report import format_score
 from search.report.evaluation import break_down
-from search.settings.metric import Metric
 
 __all__ = ["changes", "judge_later", "predict_later", "suspects"]
 

@@ -9,12 +9,13 @@ from sklearn.pipeline import Pipeline
 
 from mlhl.data import Parts
 from mlhl.metrics import METRICS, counted_as
+from mlhl.objective import Metric
 from mlhl.params import ONE_CLASS, PROMISE
 from mlhl.promise import PrecisionThresholds
+from mlhl.scoring import Evaluation
 from mlhl.sweep import on_at
 from mlhl.typing import Array
 from search.evaluate.rows import TestRows
-from search.evaluate.scoring import Evaluation
 from search.evaluate.setup import Setup
 from search.evaluate.workbench import Workbench
 from search.finish.promise import describe_promise
@@ -22,7 +23,6 @@ from search.finish.winner import Winner
 from search.record.folder import FORMAT_VERSION
 from search.record.history import History
 from search.report import central_interval, draw_weights, resampled_scores, score_interval
-from search.settings.metric import Metric
 
 __all__ = ["Answers", "Scored", "Verdict", "answer", "judge"]
 

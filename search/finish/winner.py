@@ -12,9 +12,9 @@ import pandas as pd
 
 from mlhl.blend import Mixture, blend_weights
 from mlhl.params import Params, fit_params
+from mlhl.scoring import Evaluation
 from mlhl.stacking import can_stack
 from mlhl.typing import Array
-from search.evaluate.scoring import Evaluation
 from search.evaluate.workbench import Workbench
 from search.execute.backend import StageError
 from search.record.history import Fit

@@ -34,6 +34,8 @@ SAMPLE_SHARE = 0.25
 #: One cheap trial in this many takes ``lam`` and ``tau`` from Optuna; a sweep finds the others'.
 DRAWN_EVERY = 4
 _DRAWS = 30
+#: Many workers get proposals faster than results come in, so their draws are made in batches.
+_WORKERS_PER_DRAW, _MOST_DRAWS = 9, 8
 
 
 class Planner(Protocol):
@@ -92,20 +94,19 @@ class AdaptivePlanner:
     ) -> None:
         self._space, self._history, self._fits = space, history, history.fits
         self._kind, self._seed, self._n_folds, self._timed = sampler, seed, n_folds, timed
-        self._samplers = {
-            name: Sampler(sampler, domains, n_random=3) for name, domains in space.models.items()
-        }
-        kinds = tuple(kind for kind in space.cheap["graph"].values if kind != "none")
-        self._cheap = Sampler(
-            sampler, space.cheap | {"graph": Choice(kinds or ("none",))}, n_random=10
+        new_sampler = functools.partial(
+            Sampler, sampler, seed=seed, batch=min(1 + slots // _WORKERS_PER_DRAW, _MOST_DRAWS)
         )
+        self._samplers = {name: new_sampler(x, n_random=3) for name, x in space.models.items()}
+        kinds = tuple(kind for kind in space.cheap["graph"].values if kind != "none")
+        self._cheap = new_sampler(space.cheap | {"graph": Choice(kinds or ("none",))}, n_random=10)
         self._ladder, self._portfolio = ladder, [*map(ladder.first, space.portfolio())]
         #: A model that states no cost counts as a typical one of those that do.
         self._typical_seconds = float(
             np.median([*filter(None, map(space.seconds, self._portfolio))] or [1])
         )
         self._best_graph: Trial | None = None
-        # The driver scores every trial, so with many workers each fit gets fewer.
+        # Every trial takes some of the driver's time, so with many workers each fit gets fewer.
         self._per_fit = min(CHEAP_PER_FIT, max(2, 128 // max(slots, 1)))
         self._cheap_seconds = 0.0
         self._stated = functools.cache(lambda fit: self._modelled(fit.params))
@@ -167,7 +168,8 @@ class AdaptivePlanner:
             rank = (
                 rng.integers(len(ranked)) if attempt else min(rng.geometric(0.5), len(ranked)) - 1
             )
-            drawn = self._cheap.ask(int(rng.integers(2**32)), at_random=attempt > 0)
+            turn = self._history.n_proposed - len(self._fits)
+            drawn = self._cheap.ask(int(rng.integers(2**32)), turn, at_random=attempt > 0)
             params = ranked[rank].params | drawn
             swept = self._history.n_proposed % DRAWN_EVERY
             yield self._space.for_sweep(params) if swept else self._space.essential(params)
@@ -207,7 +209,8 @@ class AdaptivePlanner:
             n_settings = math.prod(len(each.values) for each in self._space.models[name].values())
             used_up = 0 < n_settings <= len(self._first_rung(name))
             for attempt in range(0 if used_up else 1 if n_settings == 1 else _DRAWS):
-                drawn = self._samplers[name].ask(int(rng.integers(2**32)), at_random=attempt > 0)
+                seed, turn = int(rng.integers(2**32)), len(self._history.by_model[name])
+                drawn = self._samplers[name].ask(seed, turn, at_random=attempt > 0)
                 fit = self._ladder.first(self._space.essential({"low_level": name, **drawn}))
                 if self._expected(fit) <= affordable:
                     yield fit

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlhl.errors import InputError
+from mlhl.scoring import score_trial
 from mlhl.stages import Stage
 from mlhl.typing import Array
 from search.evaluate.stopwatch import refuse_if_all_slow
@@ -28,6 +29,8 @@ __all__ = ["Scheduler"]
 FAILURES_TO_STOP = 8
 #: A fit may be pruned after this many folds.
 FIRST_FOLDS = 2
+#: With more workers than this, one soon has room to score a trial, and the driver has less.
+FEW_WORKERS = 8
 _PENDING_PER_FIT = 8
 _TICK = 0.1
 
@@ -37,6 +40,12 @@ class _Pending:
     proposal: Proposal
     graphs: Job
     timing: Job
+    #: With many workers, one of them scores the trial.
+    scoring: Job | None = None
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [self.graphs, self.timing, *filter(None, [self.scoring])]
 
 
 @dataclass(eq=False)
@@ -94,6 +103,7 @@ class Scheduler:
                 limit = self._budget.trial_limit(self._executor.backend.slots())
                 self._executor.stop_overdue(self._jobs(), limit)
                 self._store_fits()
+                self._send_to_score()
                 if ready := self._next_ready():
                     self._end(ready)
                     self._executor.advance(0)
@@ -191,15 +201,27 @@ class Scheduler:
             self._executor.release(self._fitting.pop(fit).job)
 
     def _jobs(self) -> list[Job]:
-        return [each.job for each in self._fitting.values()] + [
-            job for each in self._pending for job in (each.graphs, each.timing)
-        ]
+        fitting = [each.job for each in self._fitting.values()]
+        return fitting + [job for each in self._pending for job in each.jobs]
+
+    def _has_inputs(self, pending: _Pending) -> bool:
+        return pending.proposal.fit not in self._fitting and all(job.ended for job in pending.jobs)
+
+    def _send_to_score(self) -> None:
+        """A user's own metric stays in the driver, since the workers may lack its code."""
+        bench = self._bench
+        if self._executor.backend.slots() <= FEW_WORKERS or bench.task.metric.own:
+            return
+        for each in self._pending:
+            params, fit = each.proposal.params, each.proposal.fit
+            is_open = not (each.scoring or fit in self._dropped or each.graphs.error)
+            if is_open and self._has_inputs(each):
+                stage = bench.scoring_stage(params, bench.stored_fit(fit))
+                each.scoring = self._executor.submit([stage], -2)
 
     def _next_ready(self) -> _Pending | None:
         for pending in self._pending if self._budget.timed else self._pending[:1]:
-            fit = pending.proposal.fit
-            ended = pending.graphs.ended and pending.timing.ended
-            if fit in self._dropped or (fit not in self._fitting and ended):
+            if pending.proposal.fit in self._dropped or self._has_inputs(pending):
                 return pending
         return None
 
@@ -207,10 +229,11 @@ class Scheduler:
         proposal, start = pending.proposal, time.monotonic()
         outcome = self._outcome(pending)
         fit_seconds = self._history.uncharged.get(proposal.fit, 0.0)
+        scoring = pending.scoring.seconds if pending.scoring else 0
         trial = Trial(
             number=len(self._history.trials),
             serial=proposal.serial,
-            seconds=fit_seconds + pending.graphs.seconds + time.monotonic() - start,
+            seconds=fit_seconds + pending.graphs.seconds + scoring + time.monotonic() - start,
             fit_seconds=fit_seconds,
             elapsed=self._budget.elapsed,
             timestamp=time.time(),
@@ -222,26 +245,26 @@ class Scheduler:
         for each in list(self._pending):
             if each is pending or (trial.drops_fit and each.proposal.fit == proposal.fit):
                 self._pending.remove(each)
-                self._executor.release(each.graphs)
-                self._executor.release(each.timing)
+                for job in each.jobs:
+                    self._executor.release(job)
 
     def _outcome(self, pending: _Pending) -> dict[str, Any]:
         params, fit = pending.proposal.params, pending.proposal.fit
         if fit in self._dropped:
             return {"params": params} | self._dropped[fit]
-        scorer, C = self._bench.scorer, self._bench.stored_fit(fit)
+        bench, results = self._bench, self._executor.results
         try:
-            evidence, seconds = map(self._executor.results, (pending.graphs, pending.timing))
-            with _scoring():
-                found = scorer.evaluate(params, C, scorer.high_level(params, evidence))._asdict()
-                if math.isnan(found["score"]):
-                    raise ValueError(f"{scorer.metric.name} is undefined on every fold.")
+            seconds = results(pending.timing)
+            if pending.scoring:
+                [found] = results(pending.scoring)
+            else:
+                evidence, C = results(pending.graphs), bench.stored_fit(fit)
+                with _scoring():
+                    found = score_trial(bench.scorer, *evidence, params=params, C=C)
         except StageError as error:
             return {"params": params} | _failure(error)
-        kept = ("params", "score", "fold_scores", "scores")
-        outcome = {"state": "complete", **{name: found[name] for name in kept}}
-        stopwatch = self._bench.stopwatch
-        return stopwatch.judged(outcome, seconds) if stopwatch else outcome
+        outcome = {"state": "complete", **found}
+        return bench.stopwatch.judged(outcome, seconds) if bench.stopwatch else outcome
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from mlhl.data.later import Source, read_for_scoring
 from mlhl.errors import check_keys
 from mlhl.export import load_model
 from mlhl.metrics import METRICS, counted_as
+from mlhl.objective import Metric
 from search.export import fetched_model
 from search.finish.later import changes, judge_later, predict_later, suspects
 from search.record.destination import filling, new_folder, refuse_filled
@@ -21,7 +22,7 @@ from search.record.tables import write_csv
 from search.record.training import Training
 from search.report.evaluation import write_evaluation
 from search.settings.config import FILE_OPTIONS
-from search.settings.metric import DEFAULT_METRICS, Metric
+from search.settings.metric import DEFAULT_METRICS, find_metric
 from search.tracking import StoreError, reaching_store
 from search.tracking.service import log_evaluation
 
@@ -129,7 +130,7 @@ def _metric(
     default = DEFAULT_METRICS[task]
     name = training.metric if training else searched or default
     if counted_as(name) in METRICS or (trust and "." in name):
-        return Metric.of(name), []
+        return find_metric(name), []
     how = " To import and run it, pass --trust." * ("." in name)
     caution = f"The search was for your own metric, {name!r}. Here {default} takes its place.{how}"
-    return Metric.of(default), [caution]
+    return find_metric(default), [caution]

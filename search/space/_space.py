@@ -6,15 +6,20 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
+
 from mlhl.errors import InputError, check_keys, listing, suggest
 from mlhl.graphs import DEFAULT_WEIGHTS
 from mlhl.lowlevel import LOW_LEVELS
 from mlhl.params import GRAPH_PARAMS, TEXT_PARAMS, WEIGHT_PREFIX, Params, weights
 from mlhl.shape import Shape
 from mlhl.spec import MAX_CELLS, Limit, ModelSpec, Parameter
+from mlhl.typing import Array
 from search.space import _shared
 from search.space._domains import Choice, Domain, Range, parse_domain
 from search.space._models import NamedModel
+
+_SWEPT = {"lam": 11, "tau": 37}
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,10 @@ class Space:
     def largest_k(self) -> int:
         """The most neighbours that any trial may need."""
         return int(max(_extremes(self.cheap["k"])))
+
+    def sweep_grid(self, *, coarse: bool) -> dict[str, Array]:
+        """Return the values of ``lam`` and of ``tau`` that a sweep tries."""
+        return {n: _points(self.cheap[n], x // (3 if coarse else 1)) for n, x in _SWEPT.items()}
 
     def portfolio(self) -> list[Params]:
         """Return the settings that the models ask to start from, in their order."""
@@ -243,6 +252,12 @@ def _domain(parameter: Parameter, values: Any, where: str) -> Domain:
         elif allowed and value not in allowed:
             raise InputError(f"{where} cannot be {value!r}. {suggest(str(value), allowed)}")
     return domain
+
+
+def _points(domain: Domain, count: int) -> Array:
+    if isinstance(domain, Range) and not domain.step:
+        return np.unique([domain.nearest(x) for x in np.linspace(domain.low, domain.high, count)])
+    return np.unique(domain.values)
 
 
 def _extremes(domain: Domain) -> tuple[Any, ...]:

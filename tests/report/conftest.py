@@ -9,9 +9,9 @@ from playwright.sync_api import sync_playwright
 from sklearn.neighbors import kneighbors_graph
 
 from mlhl.metrics import score
+from mlhl.objective import Metric
 from search.finish.verdict import Scored, _headline
 from search.report import Findings
-from search.settings.metric import Metric
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--no-pings"]
 

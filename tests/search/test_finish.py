@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_multilabel_classification
 
+from mlhl.objective import Metric
+from mlhl.scoring import Evaluation
 from search import MultiLabelSearchCV
-from search.evaluate.scoring import Evaluation
 from search.finish import winner
 from search.loop.reserve import Reserve
-from search.settings.metric import Metric
 
 X, Y = make_multilabel_classification(300, n_features=15, n_classes=4, length=80, random_state=0)
 SPACE = {"low_level": ["br-nb", "mlknn", "br-logistic", "kernel-ridge"], "graph": "none"}

@@ -1,16 +1,24 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
+from sklearn.datasets import make_multilabel_classification
 
+from mlhl.data import as_dataset
 from mlhl.lowlevel import LOW_LEVELS
 from mlhl.shape import Shape
+from search.evaluate.workbench import Workbench
 from search.loop.ladder import Ladder
 from search.loop.planner import AdaptivePlanner
+from search.loop.sampler import Sampler
 from search.record.folder import Folder
 from search.record.history import History
 from search.record.trial import Proposal, Trial
-from search.space import Space, named_models
+from search.run import conduct
+from search.settings.config import SearchConfig
+from search.space import Choice, Space, named_models
+from search.space._domains import parse_domain
 
 LARGE = Shape(
     rows=80_000,
@@ -95,3 +103,39 @@ def test_a_model_that_takes_the_folds_but_not_all_rows_is_left_out(model, final,
     ):
         proposed = proposals(1e6, shape=shape, models=["br-logistic", model])
         assert {each["low_level"] for each in proposed} == expected
+
+
+def batched_sampler():
+    domains = {"x": parse_domain({"low": 0.0, "high": 1.0}, "x"), "fixed": Choice(("only",))}
+    sampler = Sampler("tpe", domains, n_random=3, seed=0, batch=8)
+    for x in np.linspace(0, 1, 40).tolist():
+        sampler.tell({"x": x}, -abs(x - 0.8))
+    return sampler
+
+
+def test_a_batch_of_draws_is_varied_and_near_the_best_values():
+    sampler = batched_sampler()
+    draws = [sampler.ask(0, turn) for turn in range(16)]
+    assert len({each["x"] for each in draws}) > 12
+    assert all(abs(each["x"] - 0.8) < 0.15 and each["fixed"] == "only" for each in draws)
+    assert batched_sampler().ask(0, 13) == draws[13]  # As after a resume.
+
+
+def test_workers_score_trials_as_the_driver_does(tmp_path, monkeypatch):
+    data = as_dataset(*make_multilabel_classification(80, n_classes=3, random_state=0))
+    sent, stage = [], Workbench.scoring_stage
+    monkeypatch.setattr(Workbench, "scoring_stage", lambda *x: sent.append(x) or stage(*x))
+
+    def trials(name, workers):
+        space = {"low_level": ["br-nb", "mlknn"]}
+        config = SearchConfig(
+            space=space, trials=12, workers=workers, tracking=False, out=tmp_path / name
+        )
+        found = conduct(config, data=data, files=False).trials
+        return [(trial.params, trial.scores, trial.fold_scores) for trial in found]
+
+    expected = trials("driver", 0)
+    assert not sent
+    monkeypatch.setattr("search.loop.scheduler.FEW_WORKERS", 0)
+    assert trials("worker", 1) == expected
+    assert len(sent) == 12

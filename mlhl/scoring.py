@@ -11,18 +11,15 @@ from sklearn.base import clone
 
 from mlhl import metrics
 from mlhl.data import Splits
+from mlhl.objective import Metric
 from mlhl.params import Params, weights
 from mlhl.promise import PrecisionThresholds
 from mlhl.recipes import Recipes
 from mlhl.rules import Rule
 from mlhl.sweep import mix, on_at
 from mlhl.typing import Array
-from search.settings.metric import Metric
-from search.space import Domain, Range
 
-__all__ = ["Evaluation", "Scorer"]
-
-_SWEPT_POINTS = {"lam": 11, "tau": 37}
+__all__ = ["Evaluation", "Scorer", "score_trial"]
 
 
 class Evaluation(NamedTuple):
@@ -45,8 +42,8 @@ class Scorer:
     splits : Splits
     metric : Metric
     recipes : Recipes
-    domains : dict
-        Those of ``lam`` and ``tau``, within which a sweep stays.
+    grid : dict
+        The values of ``lam`` and of ``tau`` that a sweep tries.
     groups : ndarray of shape (n_scored_rows,), optional
         Equal for the rows that belong together, which a promise of precision must allow for.
     """
@@ -57,7 +54,7 @@ class Scorer:
         splits: Splits,
         metric: Metric,
         recipes: Recipes,
-        domains: Mapping[str, Domain],
+        grid: Mapping[str, Array],
         groups: Array | None = None,
     ) -> None:
         self.Y, self._recipes, self._groups = Y[splits.scored], recipes, groups
@@ -65,8 +62,7 @@ class Scorer:
         self._splits, self._folds = splits, splits.places
         self._nested = list(splits.nested())
         self._floors = [_floor(metric, self.Y[rows]) for rows in self._folds] if metric.own else []
-        coarse = 3 if metric.own else 1  # A user's metric is not compiled.
-        self.grid = {n: _points(domains[n], count // coarse) for n, count in _SWEPT_POINTS.items()}
+        self.grid = grid
 
     def lenient(self) -> Scorer:
         """Return a scorer for which an error in the user's metric is NaN."""
@@ -163,6 +159,14 @@ class Scorer:
         return {"lam": float(lams[row]), "tau": float(taus[best[len(best) // 2]])}
 
 
+def score_trial(scorer: Scorer, *evidence: Any, params: Params, C: Array) -> dict[str, Any]:
+    """Return a trial's full parameters and scores, from its graphs' evidence on each fold."""
+    found = scorer.evaluate(params, C, scorer.high_level(params, evidence))
+    if math.isnan(found.score):
+        raise ValueError(f"{scorer.metric.name} is undefined on every fold.")
+    return {name: getattr(found, name) for name in ("params", "score", "fold_scores", "scores")}
+
+
 def _floor(metric: Metric, Y: Array) -> float:
     """Return a user's metric at its worst among some useless predictions; NaN if none has one."""
     chance = np.random.default_rng(0).random(Y.shape)
@@ -181,9 +185,3 @@ def _mean_if_defined(by_fold: Any) -> Array:
     """Average a sweep, with NaN for a setting that has a value on fewer folds than another."""
     count = (~np.isnan(by_fold)).sum(axis=0)
     return np.where(count == count.max(), _mean(by_fold), np.nan)
-
-
-def _points(domain: Domain, count: int) -> Array:
-    if isinstance(domain, Range) and not domain.step:
-        return np.unique([domain.nearest(x) for x in np.linspace(domain.low, domain.high, count)])
-    return np.unique(domain.values)
