@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 from common import seconds as best_seconds
@@ -62,7 +63,7 @@ class SleepingBackend(RayBackend):
         self._rng = np.random.default_rng(0)
 
     def put(self, value):
-        return super().put(pickle.dumps(value))
+        return super().put(cloudpickle.dumps(value))
 
     def get(self, handle):
         value = pickle.loads(super().get(handle))

@@ -51,6 +51,9 @@ class Stacker:
         precision = np.repeat(_PRECISIONS, [n, Y.shape[1], 1])
         coef = []
         for label, own in enumerate(known.T):
+            if len(np.unique(Y[own, label])) < 2:  # These rows cannot tell when the label is on.
+                coef.append(prior)
+                continue
             Z = np.vstack([odds[own, label].T, (mean[own] - shares).T, np.ones(own.sum())])
             coef += [*fit_logistics(Z[None], Y[None, own, label], prior[None], precision)]
         return cls(np.array(coef), shares)

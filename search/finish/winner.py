@@ -92,7 +92,12 @@ def best_blend(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Wi
         return None
     best = max(blends, key=lambda each: sign * each.evaluation.score)
     if len(bench.task.splits) == 1:
-        return None if _clearly_beats(bench, ranked[0], best.evaluation) else best
+        if sign * best.evaluation.score > sign * (ranked[0].score or 0):
+            return best
+        is_averaged = len(best.members) > 1
+        return (
+            best if is_averaged and not _clearly_beats(bench, ranked[0], best.evaluation) else None
+        )
     ours = [each.evaluation.fold_scores for each in blends if each.mixture is best.mixture]
     theirs = [trial.fold_scores for trial in sorted(ranked, key=lambda trial: trial.number)]
     # A fold with no score counts as the worst that any candidate has there.
@@ -108,8 +113,7 @@ def _clearly_beats(bench: Workbench, trial: Trial, blend: Evaluation) -> bool:
     That is two standard errors, as the leads on some parts of the rows give them.
     """
     metric, Y = bench.scorer.lenient().metric, bench.scorer.Y
-    if not (lead := metric.sign * ((trial.score or 0) - blend.score)) > 0:
-        return False
+    lead = metric.sign * ((trial.score or 0) - blend.score)
     try:
         own = single(bench, trial).evaluation
     except StageError:

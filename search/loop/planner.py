@@ -163,14 +163,15 @@ class AdaptivePlanner:
     def _follow_ups(self, rng: np.random.Generator) -> Iterator[Params]:
         """Yield draws of the cheap parameters, mostly on the best fits."""
         ranked = sorted((f for f in self._fits.values() if not f.dropped), key=lambda f: -f.value)
+        turn, seed = self._history.n_proposed - len(self._fits), int(rng.integers(2**31))
+        # A draw takes longer than finding that it is a repeat, so the fits share them.
+        draw = functools.cache(lambda n: self._cheap.ask(seed + n, turn, at_random=n > 0))
         for attempt in range(_DRAWS * len(ranked[:10])):
             # Repeats mean that the best fits are used up, so look at all of them.
             rank = (
                 rng.integers(len(ranked)) if attempt else min(rng.geometric(0.5), len(ranked)) - 1
             )
-            turn = self._history.n_proposed - len(self._fits)
-            drawn = self._cheap.ask(int(rng.integers(2**32)), turn, at_random=attempt > 0)
-            params = ranked[rank].params | drawn
+            params = ranked[rank].params | draw(attempt % _DRAWS)
             swept = self._history.n_proposed % DRAWN_EVERY
             yield self._space.for_sweep(params) if swept else self._space.essential(params)
 

@@ -8,6 +8,7 @@ from sklearn.datasets import make_multilabel_classification
 
 from mlhl.objective import Metric
 from mlhl.scoring import Evaluation
+from mlhl.stacking import Stacker
 from search import MultiLabelSearchCV
 from search.finish import winner
 from search.loop.reserve import Reserve
@@ -55,3 +56,12 @@ def test_on_one_split_a_trial_needs_more_than_luck_to_beat_the_blend(flips, wins
     scorer = SimpleNamespace(Y=truth, lenient=lambda: SimpleNamespace(metric=metric))
     monkeypatch.setattr(winner, "single", lambda *_: SimpleNamespace(evaluation=right))
     assert winner._clearly_beats(SimpleNamespace(scorer=scorer), right, blend) == wins
+
+
+def test_a_stacker_keeps_a_label_that_its_rows_lack():
+    rng = np.random.default_rng(0)
+    proba = rng.random((2000, 3))
+    Y = (rng.random(proba.shape) < proba).astype(np.int8) * [1, 1, 0]
+    proba[:, 2] *= 0.1
+    sure = np.full((1, 3), 0.95)
+    assert Stacker.learn([proba], proba, Y).apply([sure], sure)[0, 2] > 0.9
