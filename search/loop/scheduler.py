@@ -31,6 +31,8 @@ FAILURES_TO_STOP = 8
 FIRST_FOLDS = 2
 #: With more workers than this, one soon has room to score a trial, and the driver has less.
 FEW_WORKERS = 8
+#: Up to so many label cells, sending a trial away takes the driver as long as scoring it.
+FEW_CELLS = 20_000
 _PENDING_PER_FIT = 8
 _TICK = 0.1
 
@@ -210,7 +212,8 @@ class Scheduler:
     def _send_to_score(self) -> None:
         """A user's own metric stays in the driver, since the workers may lack its code."""
         bench = self._bench
-        if self._executor.backend.slots() <= FEW_WORKERS or bench.task.metric.own:
+        is_small = self._executor.backend.slots() <= FEW_WORKERS or bench.scorer.Y.size <= FEW_CELLS
+        if is_small or bench.task.metric.own:
             return
         for each in self._pending:
             params, fit = each.proposal.params, each.proposal.fit
