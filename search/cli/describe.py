@@ -56,19 +56,20 @@ def _printable(line: str) -> str:
 
 
 def _overview(data: Dataset) -> list[str]:
+    from mlhl.base import known_cells, positives
     from mlhl.data import count_distinct
 
     n_rows, n_labels = data.Y.shape
-    on, known = data.Y == 1, data.Y >= 0
-    per_row = on.sum(axis=1)
+    on, known = positives(data.Y), known_cells(data.Y)
+    per_row, n_known = on.getnnz(axis=1), data.Y.size if known is None else known.sum()
     facts = {
         "Cardinality": f"{per_row.mean():.3f} labels a row",
-        "Density": f"{on.sum() / known.sum():.3f}",
-        "Label sets": f"{count_distinct(on):,}",
+        "Density": f"{on.nnz / n_known:.3f}",
+        "Label sets": f"{count_distinct(on.astype(float)):,}",
         "Rows without a label": f"{(per_row == 0).sum():,}",
         "Repeated rows": f"{n_rows - count_distinct(data.X):,}",
     }
-    if not known.all():
+    if known is not None:
         facts["Unknown label cells"] = f"{1 - known.mean():.1%}"
     if data.groups is not None:
         facts["Groups"] = f"{data.groups.max() + 1:,}"
@@ -137,9 +138,9 @@ def _aligned(rows: list[tuple[str, ...]]) -> list[str]:
 
 
 def _labels(data: Dataset) -> list[str]:
-    from mlhl.base import label_shares
+    from mlhl.base import label_counts, label_shares
 
-    sums = (data.Y == 1).sum(axis=0).tolist()
+    sums = label_counts(data.Y).tolist()
     counts = sorted(zip(data.label_names, sums, strict=True), key=lambda pair: -pair[1])
     shares = dict(zip(data.label_names, label_shares(data.Y), strict=True))
     width = max(len(name) for name, _ in counts[:LISTED])

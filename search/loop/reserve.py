@@ -13,7 +13,7 @@ from search.record.history import POOL_SIZE, Fit, History
 __all__ = ["Reserve"]
 
 #: Seconds for writing the model and the report, and more for each scored cell, row and trial.
-_FINISH_SECONDS, _PER_CELL, _PER_ROW, _PER_TRIAL = 6.5, 2e-6, 1.2e-5, 2e-4
+_FINISH_SECONDS, _PER_CELL, _PER_ROW, _PER_TRIAL = 9.0, 2e-6, 1.2e-5, 2e-4
 #: Unless its model knows better, a fit's time grows as this power of its rows.
 _GROWTH = 1.5
 #: Up to this factor, it grows at least as its rows do.
