@@ -81,7 +81,7 @@ class SleepingBackend(RayBackend):
         if stage.function is not score_trial:
             return self._seconds, self._results.get(kind(stage))
         seconds, real = self._results["scores"]
-        folds = (real["fold_scores"] + self._rng.normal(0, 0.01)).tolist()
+        folds = np.add(real["fold_scores"], self._rng.normal(0, 0.01)).tolist()
         params = {"lam": 0.5, "tau": 0.5} | stage.params["params"]
         found = {"params": params, "score": float(np.mean(folds)), "fold_scores": folds}
         return seconds, pickle.dumps(real | found)
@@ -115,10 +115,7 @@ def real_results(config):
     evidence = executor.compute(bench.graph_stages(params))
     swept = setup.space.for_sweep(params | {"rule": "label_thresholds"})
     score = functools.partial(score_trial, bench.scorer, *evidence, params=swept, C=C)
-    real = score()
-    return results | {
-        "scores": (best_seconds(score), real | {"fold_scores": np.array(real["fold_scores"])})
-    }
+    return results | {"scores": (best_seconds(score), score())}
 
 
 def measure(config, backend, warm_up, window):

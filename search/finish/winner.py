@@ -92,12 +92,7 @@ def best_blend(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Wi
         return None
     best = max(blends, key=lambda each: sign * each.evaluation.score)
     if len(bench.task.splits) == 1:
-        if sign * best.evaluation.score > sign * (ranked[0].score or 0):
-            return best
-        is_averaged = len(best.members) > 1
-        return (
-            best if is_averaged and not _clearly_beats(bench, ranked[0], best.evaluation) else None
-        )
+        return best if _wins_one_split(bench, best, ranked[0]) else None
     ours = [each.evaluation.fold_scores for each in blends if each.mixture is best.mixture]
     theirs = [trial.fold_scores for trial in sorted(ranked, key=lambda trial: trial.number)]
     # A fold with no score counts as the worst that any candidate has there.
@@ -105,6 +100,14 @@ def best_blend(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Wi
     values = values.fillna(values.min()).fillna(0).to_numpy()
     wins = _score_of_choosing(values[: len(ours)]) > _score_of_choosing(values[len(ours) :])
     return best if wins else None
+
+
+def _wins_one_split(bench: Workbench, blend: Winner, trial: Trial) -> bool:
+    """A blend of several models has the benefit of the doubt. A stack of one must be ahead."""
+    sign = bench.task.metric.sign
+    if sign * blend.evaluation.score > sign * (trial.score or 0):
+        return True
+    return len(blend.members) > 1 and not _clearly_beats(bench, trial, blend.evaluation)
 
 
 def _clearly_beats(bench: Workbench, trial: Trial, blend: Evaluation) -> bool:

@@ -206,7 +206,7 @@ class Scheduler:
         fitting = [each.job for each in self._fitting.values()]
         return fitting + [job for each in self._pending for job in each.jobs]
 
-    def _has_inputs(self, pending: _Pending) -> bool:
+    def _waits_for_nothing(self, pending: _Pending) -> bool:
         return pending.proposal.fit not in self._fitting and all(job.ended for job in pending.jobs)
 
     def _send_to_score(self) -> None:
@@ -218,13 +218,13 @@ class Scheduler:
         for each in self._pending:
             params, fit = each.proposal.params, each.proposal.fit
             is_open = not (each.scoring or fit in self._dropped or each.graphs.error)
-            if is_open and self._has_inputs(each):
+            if is_open and self._waits_for_nothing(each):
                 stage = bench.scoring_stage(params, bench.stored_fit(fit))
                 each.scoring = self._executor.submit([stage], -2)
 
     def _next_ready(self) -> _Pending | None:
         for pending in self._pending if self._budget.timed else self._pending[:1]:
-            if pending.proposal.fit in self._dropped or self._has_inputs(pending):
+            if pending.proposal.fit in self._dropped or self._waits_for_nothing(pending):
                 return pending
         return None
 
