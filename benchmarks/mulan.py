@@ -20,7 +20,7 @@ from mlhl import load_dataset, load_model
 from mlhl.data import Encoder, hold_out
 from mlhl.metrics import score
 from mlhl.sweep import sweep
-from search.report import central_interval, draw_weights, resampled_scores
+from search.report import Resampled, central_interval, draw_weights
 
 MAIN = ("birds", "emotions", "scene", "yeast")
 OTHERS = ("flags", "medical", "enron")
@@ -68,7 +68,7 @@ def report(runs, truth):
         draws = {
             method: np.mean(
                 [
-                    resampled_scores(metric, truth[d], p, p, weights[d])
+                    Resampled(truth[d], p, p, weights[d]).scores(metric)
                     for d, p in zip(own.data, own.predicted, strict=True)
                 ],
                 axis=0,

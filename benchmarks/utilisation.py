@@ -80,7 +80,7 @@ class SleepingBackend(RayBackend):
     def _stand_in(self, stage):
         if stage.function is not score_trial:
             return self._seconds, self._results.get(kind(stage))
-        seconds, real = self._results["scores"]
+        seconds, real = self._results[stage.params["params"]["rule"]]
         folds = np.add(real["fold_scores"], self._rng.normal(0, 0.01)).tolist()
         params = {"lam": 0.5, "tau": 0.5} | stage.params["params"]
         found = {"params": params, "score": float(np.mean(folds)), "fold_scores": folds}
@@ -113,9 +113,24 @@ def real_results(config):
     results = {kind(stage): pickle.dumps(value) for stage, value in executor.as_completed(stages)}
     C = setup.problem.splits.join(executor.compute(bench.paths.low_level(params)))
     evidence = executor.compute(bench.graph_stages(params))
-    swept = setup.space.for_sweep(params | {"rule": "label_thresholds"})
-    score = functools.partial(score_trial, bench.scorer, *evidence, params=swept, C=C)
-    return results | {"scores": (best_seconds(score), score())}
+    for rule in setup.space.cheap["rule"].values:
+        swept = setup.space.for_sweep(params | {"rule": rule})
+        score = functools.partial(score_trial, bench.scorer, *evidence, params=swept, C=C)
+        results[rule] = best_seconds(score), score()
+    return results
+
+
+def ceiling(workers, seconds, window):
+    """Return how busy Ray keeps the workers when the driver does nothing but refill them."""
+    running, busy, end = {}, 0.0, time.time() + window
+    while time.time() < end or running:
+        while time.time() < end and len(running) < workers:
+            steps = sleep.remote((seconds, None))
+            running[steps.completed()] = steps
+        [ended], _ = ray.wait(list(running))
+        start, stop = ray.get([*running.pop(ended)][-1])
+        busy += max(min(stop, end) - start, 0)
+    return busy / (window * workers)
 
 
 def measure(config, backend, warm_up, window):
@@ -181,6 +196,10 @@ def main():
         print("| Workers | Stage | Budget | Busy | Stages/s | Trials/s | Driver CPU | MLflow lag |")
         print("|---|---|---|---|---|---|---|---|")
         for seconds in args.stage_seconds:
+            most = ceiling(args.workers, seconds, args.window)
+            print(
+                f"| {args.workers} | {seconds:g} s | Ray alone | {most:.1%} | | | | |", flush=True
+            )
             for budget in args.budgets:
                 backend = SleepingBackend(args.workers, seconds, results)
                 config = SearchConfig(**data, **budgets[budget])

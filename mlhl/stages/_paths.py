@@ -29,6 +29,7 @@ class Paths:
     def __init__(self, data: Stage, n_folds: int, recipes: Recipes, largest_k: int) -> None:
         self._data, self._n_folds = data, n_folds
         self._recipes, self._largest_k = recipes, largest_k
+        self._encoded: dict[str, list[Stage]] = {}
 
     def low_level(self, params: Mapping[str, Any]) -> list[Stage]:
         """Return the stages that give each fold's probabilities ``C``."""
@@ -36,7 +37,7 @@ class Paths:
         data = self._data
         if size := params.get(TRAIN_ROWS):
             data = Stage(_steps.sample, data, size=size, seed=self._recipes.seed)
-        return [Stage(_steps.predict, x, estimator=model) for x in self._through(data, steps)]
+        return [*map(Stage(_steps.predict, estimator=model).on, self._through(data, steps))]
 
     def high_level(self, params: Mapping[str, Any]) -> list[Stage]:
         """Return the stages that give each fold's `mlhl.graphs.Evidence`."""
@@ -44,16 +45,9 @@ class Paths:
         options = high.get_params()
         search = {name: options[name] for name in ("metric", "neighbours", "random_state")}
         rule = {name: options[name] for name in ("graph", "k", "epsilon", "insertion")}
-        return [
-            Stage(
-                _steps.measure,
-                split,
-                Stage(_steps.find_neighbours, split, k=self._largest_k, **search),
-                measures=sorted(weights(params)),
-                **rule,
-            )
-            for split in self._through(self._data, steps)
-        ]
+        find = Stage(_steps.find_neighbours, k=self._largest_k, **search)
+        measure = Stage(_steps.measure, measures=sorted(weights(params)), **rule)
+        return [measure.on(split, find.on(split)) for split in self._through(self._data, steps)]
 
     def final_fit(self, rows: Stage, pipeline: Estimator, needs: Needs | None = None) -> Stage:
         """Return the stage that fits one level's pipeline on a `Split`."""
@@ -68,7 +62,11 @@ class Paths:
     def _through(self, data: Stage, steps: Sequence[Estimator]) -> list[Stage]:
         encoder, *later = steps
         data = self._counted(data, encoder)
-        splits = [Stage(_steps.encode, data, fold=i, encoder=encoder) for i in range(self._n_folds)]
+        if (key := Stage(_steps.encode, data, encoder=encoder).key) not in self._encoded:
+            self._encoded[key] = [
+                Stage(_steps.encode, data, fold=i, encoder=encoder) for i in range(self._n_folds)
+            ]
+        splits = self._encoded[key]
         for step in later:
-            splits = [Stage(_steps.transform, split, step=step) for split in splits]
+            splits = [*map(Stage(_steps.transform, step=step).on, splits)]
         return splits

@@ -1,6 +1,7 @@
 """A stage, and the one function that workers run."""
 
 import copy
+import hashlib
 import pickle
 import socket
 import time
@@ -26,19 +27,28 @@ class Stage:
     Stages with equal keys have equal results, so a function must depend on nothing else.
     """
 
-    __slots__ = ("function", "inputs", "key", "needs", "params")
+    __slots__ = ("_call", "function", "inputs", "key", "needs", "params")
 
     def __init__(self, function: Callable[..., Any], /, *inputs: Stage, **params: Any) -> None:
         self.function = function
-        self.inputs = inputs
         self.params = params
         self.needs = Needs()
-        name = f"{function.__module__}.{function.__qualname__}"
-        call = name, [stage.key for stage in inputs], params
+        call = f"{function.__module__}.{function.__qualname__}", params
         try:
-            self.key: str = joblib.hash(call)
+            self._call: str = joblib.hash(call)
         except pickle.PicklingError, AttributeError:  # A user's lambda or local class.
-            self.key = joblib.hash(cloudpickle.dumps(call))
+            self._call = joblib.hash(cloudpickle.dumps(call))
+        self._take(inputs)
+
+    def on(self, *inputs: Stage) -> Self:
+        """Return the same call on other inputs, which is quicker than hashing it again."""
+        other = copy.copy(self)
+        other._take(inputs)
+        return other
+
+    def _take(self, inputs: tuple[Stage, ...]) -> None:
+        names = " ".join([self._call, *(stage.key for stage in inputs)])
+        self.inputs, self.key = inputs, hashlib.sha256(names.encode()).hexdigest()[:32]
 
     def needing(self, needs: Needs) -> Self:
         """Note what the stage needs, which changes neither its result nor its key."""

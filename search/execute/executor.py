@@ -129,6 +129,10 @@ class Executor:
             self._scopes[-1].append(stage.key)
         return stage
 
+    def idle_slots(self) -> int:
+        """Return how many workers have no stage to run."""
+        return max(self.backend.slots() - len(self._running) - len(self._ready), 0)
+
     def empty_cache(self) -> None:
         """Drop every result that no job holds."""
         for key in self._unheld:

@@ -63,16 +63,20 @@ def refit(
         raise ValueError("A promise of precision needs the rows that were set aside for it.")
     recipes, executor, mixture = bench.task.recipes, bench.executor, winner.mixture
     rule = recipes.rule(winner.params)
-    if rule is not None:
-        bench.scorer.teach(rule, winner.evaluation.proba, winner.params["tau"])
     calibrator = LabelCalibrator(pooled=recipes.metric in ROW_RANKING)
     if winner.params["rule"] == ONE_CLASS:
         calibrator = ClassCalibrator()
-    calibrator.fit(winner.evaluation.proba, bench.scorer.Y)
+
+    def in_the_driver() -> None:
+        if rule is not None:
+            bench.scorer.teach(rule, winner.evaluation.proba, winner.params["tau"])
+        calibrator.fit(winner.evaluation.proba, bench.scorer.Y)
+        meanwhile()
+
     splits = [Split(bench.read(X), packed(Y), None) for X, Y in row_sets]
     with executor.scope():
         parts = _Parts(bench, winner, splits, most_rows or {})
-        by_seed, graphs = parts.fit(limit, spare, meanwhile)
+        by_seed, graphs = parts.fit(limit, spare, in_the_driver)
     models = [recipes.model(winner.params) for _ in row_sets]
     for place, (model, (X, _, _), (_, Y)) in enumerate(zip(models, splits, row_sets, strict=True)):
         members = [_averaged([each[place] for each in seeds], X, Y) for seeds in by_seed]

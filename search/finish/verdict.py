@@ -22,7 +22,7 @@ from search.finish.promise import describe_promise
 from search.finish.winner import Winner
 from search.record.folder import FORMAT_VERSION
 from search.record.history import History
-from search.report import central_interval, draw_weights, resampled_scores, score_interval
+from search.report import Resampled, central_interval, draw_weights, score_interval
 
 __all__ = ["Answers", "Scored", "Verdict", "answer", "judge"]
 
@@ -190,7 +190,7 @@ def _headline(metric: Metric, scored: Scored) -> tuple[dict[str, Any], Array]:
 
     def resampled(predicted: Array, proba: Array) -> Array:
         if counted_as(metric.name) in METRICS:
-            return resampled_scores(metric.name, Y, predicted, proba, weights)
+            return Resampled(Y, predicted, proba, weights).scores(metric.name)
         draws = (np.repeat(np.arange(len(Y)), w.astype(int)) for w in weights.T[:_OWN_RESAMPLES])
         return np.array([metric.score(Y[rows], predicted[rows], proba[rows]) for rows in draws])
 

@@ -19,7 +19,7 @@ from search.record.history import Fit, History
 from search.record.trial import Trial, fit_key
 from search.space import Choice, Space
 
-__all__ = ["AdaptivePlanner", "GridPlanner", "Planner"]
+__all__ = ["FEW_WORKERS", "AdaptivePlanner", "GridPlanner", "Planner"]
 
 #: While there are new fits to try, cheap trials get this share of the time and so many for a fit.
 CHEAP_SHARE, CHEAP_PER_FIT = 0.15, 10
@@ -34,8 +34,10 @@ SAMPLE_SHARE = 0.25
 #: One cheap trial in this many takes ``lam`` and ``tau`` from Optuna; a sweep finds the others'.
 DRAWN_EVERY = 4
 _DRAWS = 30
-#: Many workers get proposals faster than results come in, so their draws are made in batches.
-_WORKERS_PER_DRAW, _MOST_DRAWS = 9, 8
+#: With more workers than this, the driver's time is scarcer than theirs.
+FEW_WORKERS = 8
+#: Many workers get proposals faster than results come in, so up to so many are drawn at once.
+_MOST_DRAWS = 8
 
 
 class Planner(Protocol):
@@ -94,9 +96,9 @@ class AdaptivePlanner:
     ) -> None:
         self._space, self._history, self._fits = space, history, history.fits
         self._kind, self._seed, self._n_folds, self._timed = sampler, seed, n_folds, timed
-        new_sampler = functools.partial(
-            Sampler, sampler, seed=seed, batch=min(1 + slots // _WORKERS_PER_DRAW, _MOST_DRAWS)
-        )
+        crowd = max(slots / FEW_WORKERS, 1)
+        batch = min(math.ceil(crowd), _MOST_DRAWS)
+        new_sampler = functools.partial(Sampler, sampler, seed=seed, batch=batch)
         self._samplers = {name: new_sampler(x, n_random=3) for name, x in space.models.items()}
         kinds = tuple(kind for kind in space.cheap["graph"].values if kind != "none")
         self._cheap = new_sampler(space.cheap | {"graph": Choice(kinds or ("none",))}, n_random=10)
@@ -107,7 +109,7 @@ class AdaptivePlanner:
         )
         self._best_graph: Trial | None = None
         # Every trial takes some of the driver's time, so with many workers each fit gets fewer.
-        self._per_fit = min(CHEAP_PER_FIT, max(2, 128 // max(slots, 1)))
+        self._per_fit = min(CHEAP_PER_FIT, max(2, int(16 / crowd)))
         self._cheap_seconds = 0.0
         self._stated = functools.cache(lambda fit: self._modelled(fit.params))
         self._forecasts: dict[Fit, float] = {}

@@ -1,4 +1,4 @@
-"""Draw parameters with Optuna's samplers."""
+"""Draw parameters with Optuna's TPE, or at random."""
 
 import functools
 from collections.abc import Mapping
@@ -44,16 +44,17 @@ class Sampler:
 
     def ask(self, seed: int, turn: int, *, at_random: bool = False) -> Params:
         """Return a value for each domain. ``turn`` counts the draws that have been used."""
-        if at_random or self._kind == "random":
-            return self._draw(optuna.samplers.RandomSampler(seed))
-        if self._batch > 1 and len(self._told) >= self._n_random:
+        if at_random or self._kind == "random" or len(self._told) < self._n_random:
+            rng = np.random.default_rng(seed)
+            return {name: domain.draw(rng) for name, domain in self._domains.items()}
+        if self._batch > 1:
             draws = self._batch_of(self._n_lessons, turn // self._batch)
             return draws[turn % len(draws)]
-        return self._draw(_FixedSpaceTPE(self._distributions, seed, self._n_random))
+        return self._draw(_FixedSpaceTPE(self._distributions, seed))
 
     def _draw_batch(self, *when: int) -> list[Params]:
         seed = int(np.random.default_rng([self._seed, *when]).integers(2**32))
-        sampler = _FixedSpaceTPE(self._distributions, seed, self._n_random, self._batch)
+        sampler = _FixedSpaceTPE(self._distributions, seed, self._batch)
         best = self._draw(sampler)
         return [best | self._decoded(each) for each in sampler.winners] or [best]
 
@@ -98,11 +99,11 @@ class _FixedSpaceTPE(optuna.samplers.TPESampler):
     """
 
     def __init__(
-        self, space: Mapping[str, dist.BaseDistribution], seed: int, n_random: int, batch: int = 1
+        self, space: Mapping[str, dist.BaseDistribution], seed: int, batch: int = 1
     ) -> None:
         super().__init__(
             seed=seed,
-            n_startup_trials=n_random,
+            n_startup_trials=0,
             n_ei_candidates=_CANDIDATES * batch,
             multivariate=True,
             constant_liar=False,

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlhl.errors import InputError
+from mlhl.params import Params
 from mlhl.scoring import score_trial
 from mlhl.stages import Stage
 from mlhl.typing import Array
@@ -18,7 +19,7 @@ from search.execute.backend import StageError
 from search.execute.executor import Job
 from search.loop.budget import Budget
 from search.loop.ladder import Ladder
-from search.loop.planner import AdaptivePlanner, GridPlanner, Planner
+from search.loop.planner import FEW_WORKERS, AdaptivePlanner, GridPlanner, Planner
 from search.record.history import Fit, History
 from search.record.trial import Proposal, Trial
 from search.settings.credentials import redact
@@ -29,10 +30,8 @@ __all__ = ["Scheduler"]
 FAILURES_TO_STOP = 8
 #: A fit may be pruned after this many folds.
 FIRST_FOLDS = 2
-#: With more workers than this, one soon has room to score a trial, and the driver has less.
-FEW_WORKERS = 8
-#: Up to so many label cells, sending a trial away takes the driver as long as scoring it.
-FEW_CELLS = 20_000
+#: A trial that is scored within this time takes the driver as long to send away.
+QUICK_SECONDS = 0.008
 _PENDING_PER_FIT = 8
 _TICK = 0.1
 
@@ -95,6 +94,8 @@ class Scheduler:
         self._fitting: dict[str, _Fitting] = {}
         #: How the trial of each failed or pruned fit ends.
         self._dropped: dict[str, dict[str, Any]] = {}
+        #: The shortest time in which a trial of each `_kind` has been scored.
+        self._least_scoring: dict[tuple[str, bool], float] = {}
         self._cut_off = deque(history.unfinished())
 
     def run(self, reserve: Callable[[], float], progress: Callable[[], None]) -> None:
@@ -161,7 +162,9 @@ class Scheduler:
         bench, fit = self._bench, proposal.fit
         if not (fit in self._fitting or fit in self._dropped or bench.folder.has_fit(fit)):
             stages = bench.fit_stages(proposal.params)
-            first = FIRST_FOLDS if self._fit_to_beat(proposal) else len(stages)
+            # Pruning would save nothing while workers are idle, and takes the driver's time.
+            may_lose = self._executor.idle_slots() < len(stages) and self._fit_to_beat(proposal)
+            first = FIRST_FOLDS if may_lose else len(stages)
             is_promoted = not self._ladder.is_first(self._history.fits[fit])
             job = self._executor.submit(stages[:first], -1 if is_promoted else proposal.serial)
             self._fitting[fit] = _Fitting(proposal, job, stages[first:])
@@ -212,13 +215,13 @@ class Scheduler:
     def _send_to_score(self) -> None:
         """A user's own metric stays in the driver, since the workers may lack its code."""
         bench = self._bench
-        is_small = self._executor.backend.slots() <= FEW_WORKERS or bench.scorer.Y.size <= FEW_CELLS
-        if is_small or bench.task.metric.own:
+        if self._executor.backend.slots() <= FEW_WORKERS or bench.task.metric.own:
             return
         for each in self._pending:
             params, fit = each.proposal.params, each.proposal.fit
             is_open = not (each.scoring or fit in self._dropped or each.graphs.error)
-            if is_open and self._waits_for_nothing(each):
+            is_slow = self._least_scoring.get(_kind(params), 0) >= QUICK_SECONDS
+            if is_open and is_slow and self._waits_for_nothing(each):
                 stage = bench.scoring_stage(params, bench.stored_fit(fit))
                 each.scoring = self._executor.submit([stage], -2)
 
@@ -232,11 +235,14 @@ class Scheduler:
         proposal, start = pending.proposal, time.monotonic()
         outcome = self._outcome(pending)
         fit_seconds = self._history.uncharged.get(proposal.fit, 0.0)
-        scoring = pending.scoring.seconds if pending.scoring else 0
+        scoring = pending.scoring.seconds if pending.scoring else time.monotonic() - start
+        if "scores" in outcome:
+            kind = _kind(proposal.params)
+            self._least_scoring[kind] = min(self._least_scoring.get(kind, math.inf), scoring)
         trial = Trial(
             number=len(self._history.trials),
             serial=proposal.serial,
-            seconds=fit_seconds + pending.graphs.seconds + scoring + time.monotonic() - start,
+            seconds=fit_seconds + pending.graphs.seconds + scoring,
             fit_seconds=fit_seconds,
             elapsed=self._budget.elapsed,
             timestamp=time.time(),
@@ -268,6 +274,10 @@ class Scheduler:
             return {"params": params} | _failure(error)
         outcome = {"state": "complete", **found}
         return bench.stopwatch.judged(outcome, seconds) if bench.stopwatch else outcome
+
+
+def _kind(params: Params) -> tuple[str, bool]:
+    return params["rule"], params["graph"] == "none"
 
 
 @contextmanager

@@ -1,9 +1,9 @@
 """The report of one search: a single HTML page that opens with no network."""
 
 from search.report._bootstrap import (
+    Resampled,
     central_interval,
     draw_weights,
-    resampled_scores,
     score_interval,
 )
 from search.report._dependence import find_dependence
@@ -19,6 +19,7 @@ from search.report._words import (
 
 __all__ = [
     "Findings",
+    "Resampled",
     "central_interval",
     "counted",
     "describe_low_level",
@@ -26,7 +27,6 @@ __all__ = [
     "draw_weights",
     "find_dependence",
     "format_score",
-    "resampled_scores",
     "restate_time",
     "score_interval",
     "with_interval",

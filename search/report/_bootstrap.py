@@ -4,6 +4,8 @@ A resample is a column of weights that says how often each row was drawn. Every 
 from weighted sums over rows, so a few matrix products score all resamples at once.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
@@ -61,52 +63,64 @@ def central_interval(values: Array, estimate: float | None = None) -> tuple[floa
     return float(low + min(shift, 0)), float(high + max(shift, 0))
 
 
-def resampled_scores(
-    metric: str, Y: Array, predicted: Array, proba: Array, weights: Array
-) -> Array:
-    """Return the metric on each resample."""
-    metric, known = counted_as(metric), ~np.isnan(Y)
-    Y, predicted = Y == 1, predicted.astype(bool) & known
-    if metric in LABEL_RANKING:
-        columns = zip(Y.T, known.T, proba.T, strict=True)
-        by_label = np.array([_ranking(metric, y, on & ~y, p, weights) for y, on, p in columns])
-        return _ratio(np.nansum(by_label, axis=0), np.isfinite(by_label).sum(axis=0), np.nan)
-    cells = (Y & predicted, predicted, Y, known)
-    if metric in BY_LABEL:
-        return from_counts(metric, *(weights.T @ each.astype(np.float32) for each in cells))
-    counts = known.any(axis=1)
-    if metric in BY_ROW:
-        by_row = from_counts(metric, *(each.sum(axis=1, keepdims=True) for each in cells))
-    elif metric in ROW_RANKING:
-        by_row = rank_rows(Y, np.where(known, proba, -np.inf))[metric] * counts
-    else:
-        by_row = -np.log(np.where(Y, proba, 1 - proba).clip(1e-15)).sum(axis=1, where=known)
-        counts = known.sum(axis=1)
-    return _ratio(by_row.astype(np.float32) @ weights, counts.astype(np.float32) @ weights, np.nan)
+class Resampled:
+    """Predictions on each resample. Metrics of one kind share their sums."""
+
+    def __init__(self, Y: Array, predicted: Array, proba: Array, weights: Array) -> None:
+        self._known, self._Y = ~np.isnan(Y), Y == 1
+        self._proba, self._weights = proba, weights
+        on = predicted.astype(bool) & self._known
+        self._cells = self._Y & on, on, self._Y, self._known
+
+    def scores(self, metric: str) -> Array:
+        """Return the metric on each resample."""
+        metric, known = counted_as(metric), self._known
+        if metric in LABEL_RANKING:
+            by_label = self._label_ranks[:, LABEL_RANKING.index(metric)]
+            return _ratio(np.nansum(by_label, axis=0), np.isfinite(by_label).sum(axis=0))
+        if metric in BY_LABEL:
+            return from_counts(metric, *self._label_counts)
+        counts = known.any(axis=1)
+        if metric in BY_ROW:
+            by_row = from_counts(metric, *(x.sum(axis=1, keepdims=True) for x in self._cells))
+        elif metric in ROW_RANKING:
+            by_row = self._row_ranks[metric] * counts
+        else:
+            chances = np.where(self._Y, self._proba, 1 - self._proba).clip(1e-15)
+            by_row, counts = -np.log(chances).sum(axis=1, where=known), known.sum(axis=1)
+        return _ratio(*(each.astype(np.float32) @ self._weights for each in (by_row, counts)))
+
+    @cached_property
+    def _label_counts(self) -> list[Array]:
+        return [self._weights.T @ each.astype(np.float32) for each in self._cells]
+
+    @cached_property
+    def _row_ranks(self) -> dict[str, Array]:
+        return rank_rows(self._Y, np.where(self._known, self._proba, -np.inf))
+
+    @cached_property
+    def _label_ranks(self) -> Array:
+        columns = zip(self._Y.T, self._known.T, self._proba.T, strict=True)
+        return np.array([_ranking(*column, self._weights) for column in columns])
 
 
-def _ranking(metric: str, y: Array, no: Array, proba: Array, weights: Array) -> Array:
-    """Score one label's ranking on each resample; NaN where the resample has one class."""
+def _ranking(y: Array, known: Array, proba: Array, weights: Array) -> Array:
+    """Return one label's ROC area and average precision; NaN where a resample has one class."""
     if not y.any():
-        return np.full(weights.shape[1], np.nan)
+        return np.full((2, weights.shape[1]), np.nan)
     cuts = np.unique(-proba[y])
     place = np.searchsorted(cuts, -proba)
-
-    def totals(rows: Array) -> Array:
-        # Row j: the weight of those rows that reach cut j but not the one before it.
-        # The last row holds those that reach no cut.
-        entries = (np.ones(rows.sum(), np.float32), (place[rows], np.flatnonzero(rows)))
-        return np.asarray(sparse.csr_array(entries, shape=(len(cuts) + 1, len(y))) @ weights)
-
-    positive, negative = totals(y), totals(no)
-    true, false = positive.cumsum(axis=0), negative.cumsum(axis=0)
-    if metric == "roc_auc_macro":
-        tied = totals(no & np.isin(-proba, cuts))
-        gain = 1 - (false - tied / 2) / np.maximum(false[-1], 1)
-    else:
-        gain = true / np.maximum(true + false, 1)
-    return _ratio((positive * gain).sum(axis=0), true[-1] * (false[-1] > 0), np.nan)
+    # Line j of a kind has the weight of its rows that reach cut j but not the one before it.
+    # The last line has those that reach no cut.
+    kind = np.where(y, 0, 1 + (np.append(cuts, np.nan)[place] == -proba))
+    entries = known.astype(np.float32), kind * (len(cuts) + 1) + place, np.arange(len(y) + 1)
+    totals = sparse.csc_array(entries, shape=(3 * (len(cuts) + 1), len(y))) @ weights
+    positive, ahead, tied = np.split(totals, 3)
+    true, false = positive.cumsum(axis=0), (ahead + tied).cumsum(axis=0)
+    gains = 1 - (false - tied / 2) / np.maximum(false[-1], 1), true / np.maximum(true + false, 1)
+    sums = np.array([(positive * gain).sum(axis=0) for gain in gains])
+    return _ratio(sums, true[-1] * (false[-1] > 0))
 
 
-def _ratio(top: Array, bottom: Array, undefined: float) -> Array:
-    return np.asarray(np.divide(top, bottom, out=np.full(top.shape, undefined), where=bottom > 0))
+def _ratio(top: Array, bottom: Array) -> Array:
+    return np.asarray(np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0))

@@ -9,9 +9,9 @@ import pandas as pd
 
 from mlhl.metrics import LABEL_RANKING, METRICS, counted_as, greater_is_better, score_all
 from search.report._bootstrap import (
+    Resampled,
     central_interval,
     draw_weights,
-    resampled_scores,
     score_interval,
 )
 from search.report._contrasts import describe_causes, describe_gap, verdict
@@ -93,17 +93,19 @@ def _scores(findings: Findings) -> dict[str, Any]:
         for model, prediction in predictions.items()
     }
 
+    usual = slow = Resampled(Y, *predictions["winner"], weights)
+    if Y.size > _MANY_CELLS:
+        slow = Resampled(Y, *predictions["winner"], weights[:, :_FEW_RESAMPLES].copy())
+
     def interval(name: str) -> tuple[float, float]:
-        is_slow = name in LABEL_RANKING and Y.size > _MANY_CELLS
-        used = np.ascontiguousarray(weights[:, :_FEW_RESAMPLES]) if is_slow else weights
-        draws = resampled_scores(name, Y, *predictions["winner"], used)
+        draws = (slow if name in LABEL_RANKING else usual).scores(name)
         return score_interval(name, scores["winner"][name], draws, headline["groups"])
 
     intervals = {name: headline["interval"] if name == metric else interval(name) for name in names}
     contrasts = {}
     if metric in names:
         gaps = {model: scores["winner"][metric] - scores[model][metric] for model in _BASELINES}
-        low_level = resampled_scores(metric, Y, *predictions["low_level"], weights)
+        low_level = Resampled(Y, *predictions["low_level"], weights).scores(metric)
         sign = 1 if greater_is_better(metric) else -1
         bounds = {
             "low_level": central_interval(findings.resampled - low_level, gaps["low_level"]),

@@ -29,6 +29,10 @@ class Choice:
         # 1 equals 1.0 and True, yet a parameter such as max_features tells them apart.
         return next((each for each in equal if type(each) is type(value)), equal[0])
 
+    def draw(self, rng: np.random.Generator) -> Any:
+        """Return a value at random."""
+        return self.values[rng.integers(len(self.values))]
+
     def spec(self) -> Any:
         """Return the domain as a config writes it."""
         return list(self.values)
@@ -71,6 +75,13 @@ class Range:
         # Three digits read well, and let trials share stages.
         rounded: float = round(value) if self.integer else float(f"{value:.3g}")
         return min(max(rounded, self.low), self.high)
+
+    def draw(self, rng: np.random.Generator) -> float:
+        """Return a value at random. Each bound gets its whole share of what rounds to it."""
+        margin = (self.step or self.integer) / 2
+        ends = self.low - margin, self.high + margin
+        value = math.exp(rng.uniform(*np.log(ends))) if self.log else rng.uniform(*ends)
+        return self.nearest(value)
 
     def spec(self) -> Any:
         """Return the domain as a config writes it."""

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from mlhl.metrics import METRICS, score
-from search.report import central_interval, draw_weights, resampled_scores
+from search.report import Resampled, central_interval, draw_weights
 
 
 def bootstrap_interval(metric, Y, predicted, proba):
-    return central_interval(resampled_scores(metric, Y, predicted, proba, draw_weights(len(Y))))
+    return central_interval(Resampled(Y, predicted, proba, draw_weights(len(Y))).scores(metric))
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -20,7 +20,7 @@ def test_weights_give_the_score_of_the_resampled_rows(metric):
 
     resamples = [np.repeat(np.arange(len(Y)), column.astype(int)) for column in weights.T]
     expected = [score(metric, Y[rows], predicted[rows], proba[rows]) for rows in resamples]
-    assert resampled_scores(metric, Y, predicted, proba, weights) == pytest.approx(expected, 1e-5)
+    assert Resampled(Y, predicted, proba, weights).scores(metric) == pytest.approx(expected, 1e-5)
 
 
 def test_interval_of_a_proportion_is_the_binomial_one():

@@ -19,7 +19,7 @@ from mlhl.metrics import METRICS, score
 from mlhl.rules import ExpectedF1, LabelThresholds
 from mlhl.sweep import mix, sweep
 from search import MultiLabelSearchCV
-from search.report import draw_weights, resampled_scores
+from search.report import Resampled, draw_weights
 
 RNG = np.random.default_rng(0)
 ROWS = table(400, signal=3)
@@ -115,7 +115,7 @@ def test_sweeps_and_resamples_agree_with_the_metrics(metric):
     assert_allclose(sweep(metric, PROBA, H, Y, np.array([0.25]), taus)[0], expected)
     draws = [np.repeat(np.arange(len(Y)), column.astype(int)) for column in weights.T]
     expected = [score(metric, Y[rows], M[rows] >= 0.5, M[rows]) for rows in draws]
-    assert_allclose(resampled_scores(metric, Y, M >= 0.5, M, weights), expected, rtol=1e-4)
+    assert_allclose(Resampled(Y, M >= 0.5, M, weights).scores(metric), expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize("name", LOW_LEVELS)

@@ -137,6 +137,6 @@ def test_workers_score_trials_as_the_driver_does(tmp_path, monkeypatch):
     expected = trials("driver", 0)
     assert not sent
     monkeypatch.setattr("search.loop.scheduler.FEW_WORKERS", 0)
-    monkeypatch.setattr("search.loop.scheduler.FEW_CELLS", 0)
+    monkeypatch.setattr("search.loop.scheduler.QUICK_SECONDS", 0)
     assert trials("worker", 1) == expected
     assert len(sent) == 12

@@ -19,7 +19,7 @@ from search import MultiLabelSearchCV
 from search.evaluate.rows import HELD_OUT, Problem
 from search.execute.backend import LocalBackend
 from search.execute.executor import Executor
-from search.report import central_interval, draw_weights, resampled_scores
+from search.report import Resampled, central_interval, draw_weights
 from search.run import conduct
 from search.settings.config import SearchConfig
 
@@ -250,7 +250,7 @@ def test_on_noise_the_headline_is_no_better_than_the_trivial_predictors(tmp_path
     assert outcome.result["baselines"]["trivial"]["test"]["f1_weighted"] == score(
         "f1_weighted", labels[held], ones, ones
     )
-    trivial = resampled_scores("f1_weighted", labels[held], ones, ones, draw_weights(held.sum()))
+    trivial = Resampled(labels[held], ones, ones, draw_weights(held.sum())).scores("f1_weighted")
     assert outcome.result["test"]["f1_weighted"] < central_interval(trivial)[1]
 
 
