@@ -16,6 +16,10 @@ _SHRINKAGE = 8.0
 _MAX_SCORES = 1_000_000
 # A softmax takes some ten arrays of the size of its scores, so it goes by batches of this many.
 _BATCH_SCORES = 100_000
+# Regressions are fitted side by side, with so many scores together that they stay in the cache.
+_CACHED_SCORES = 16_000
+# Newton's method leaves an error of about the square of its last step.
+_LAST_STEP = 3e-3
 
 
 def fit_sigmoids(scores: Array, Y: Array, *, monotone: bool = False) -> Array:
@@ -50,7 +54,7 @@ def fit_sigmoids(scores: Array, Y: Array, *, monotone: bool = False) -> Array:
     found = fit_logistics(Z, targets, prior, np.array([0.25, 1.0, 1e-3]))
     if len(T) > 1:
         prior[:, :2] = np.average(found[:, :2], axis=0, weights=np.sqrt(np.nanvar(T, axis=1)))
-        found = fit_logistics(Z, targets, prior, np.array([_SHRINKAGE, _SHRINKAGE, 1e-3]))
+        found = fit_logistics(Z, targets, prior, np.array([_SHRINKAGE, _SHRINKAGE, 1e-3]), found)
 
     # Leaving a row out moves its score away from its label, which on noise looks like a signal.
     found = np.where(found[:, :1] > 0, found, weights[varies] + [1e-3 * monotone, 0, 0])
@@ -86,29 +90,42 @@ def fit_logistic(inputs: Array, y: Array, prior: Array, precision: float = 0.1) 
     )
 
 
-def fit_logistics(Z: Array, targets: Array, prior: Array, precision: Array) -> Array:
+def fit_logistics(
+    Z: Array, targets: Array, prior: Array, precision: Array, start: Array | None = None
+) -> Array:
     """Fit one logistic regression for each leading index of ``Z``, under a Gaussian prior."""
+    weights = np.array(prior if start is None else start, dtype=np.float64)
+    for own in gen_batches(len(Z), 1 + _CACHED_SCORES // max(Z.shape[2], 1)):
+        _newton(weights[own], np.ascontiguousarray(Z[own]), targets[own], prior[own], precision)
+    return weights
+
+
+def _newton(w: Array, Z: Array, targets: Array, prior: Array, precision: Array) -> None:
+    """Move ``w`` to the minimum in place, with shorter steps where a whole one is worse."""
+    observed = (Z @ targets[..., None])[..., 0]
 
     def evaluate(w: Array) -> tuple[Array, Array]:
         odds = (w[:, None] @ Z)[:, 0]
-        softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
-        loss = (softplus - targets * odds).sum(axis=1) + (w - prior) ** 2 @ precision / 2
+        softplus = np.maximum(odds, 0) + np.log(1 + np.exp(-np.abs(odds)))
+        loss = softplus.sum(axis=1) - np.vecdot(w, observed) + (w - prior) ** 2 @ precision / 2
         return loss, np.exp(odds - softplus)
 
-    w, rate = prior.copy(), np.ones(len(prior))
+    rate = np.ones(len(w))
     loss, p = evaluate(w)
     for _ in range(100):
-        gradient = Z @ (p - targets)[..., None] + (precision * (w - prior))[..., None]
+        gradient = (Z @ p[..., None])[..., 0] - observed + precision * (w - prior)
         hessian = (Z * (p * (1 - p))[:, None]) @ Z.mT + np.diag(precision)
-        step = rate[:, None] * np.linalg.solve(hessian, gradient)[..., 0]
-        if np.abs(step).max() < 1e-5:
-            break
+        step = np.linalg.solve(hessian, gradient[..., None])[..., 0]
+        if np.abs(step).max() < _LAST_STEP:
+            w -= step
+            return
+        step *= rate[:, None]
         new_loss, new_p = evaluate(w - step)
-        better = new_loss <= loss
+        # Rounding must not hold back a regression that has arrived while others have not.
+        better = new_loss <= loss * (1 + 1e-12)
         w[better] -= step[better]
         loss[better], p[better] = new_loss[better], new_p[better]
         rate = np.where(better, np.minimum(2 * rate, 1), rate / 4)
-    return w
 
 
 def fit_softmax(scores: Array, classes: Array) -> tuple[Array, Array]:

@@ -21,6 +21,9 @@ from mlhl.typing import Array
 
 __all__ = ["Evaluation", "Scorer", "score_trial"]
 
+#: With more scored cells than this, halves of a single split teach each other, and not fifths.
+_MANY_CELLS = 300_000
+
 
 class Evaluation(NamedTuple):
     """A full setting, its scores, and its out-of-fold labels and probabilities."""
@@ -60,7 +63,7 @@ class Scorer:
         self.Y, self._recipes, self._groups = Y[splits.scored], recipes, groups
         self.metric = replace(metric, occurring=True)
         self._splits, self._folds = splits, splits.places
-        self._nested = list(splits.nested())
+        self._nested = list(splits.nested(2 if self.Y.size > _MANY_CELLS else 5))
         self._floors = [_floor(metric, self.Y[rows]) for rows in self._folds] if metric.own else []
         self.grid = grid
 

@@ -132,7 +132,8 @@ def conduct(
             opened = nullcontext(executor) if executor else executor_for(config)
             with opened as workers, workers.scope():
                 bench = _workbench(setup, folder, workers, progress)
-                reserve = Reserve(bench, history, budget, uploader.backlog_seconds)
+                n_test = setup.problem.summary()["test_rows"]
+                reserve = Reserve(bench, history, budget, uploader.backlog_seconds, n_test)
                 if files:
                     refuse_unsavable(bench)
                 _run_trials(bench, history, budget, reserve, study, uploader, progress)

@@ -120,6 +120,6 @@ def fingerprint(X: Table, Y: Table) -> str:
         digest.update(matrix.indptr.astype("<i8").tobytes())
         digest.update(matrix.indices.astype("<i8").tobytes())
         matrix = matrix.data.astype("<f8")
-    digest.update(matrix.tobytes())
+    digest.update(matrix.ravel().data)
     digest.update(labels.ravel().data)
     return digest.hexdigest()

@@ -9,9 +9,6 @@ import numpy as np
 from mlhl.errors import InputError
 from mlhl.typing import Array
 
-#: A fold that no other can teach is cut into this many parts, which teach each other.
-_PARTS = 5
-
 
 class Splits:
     """The rows that each fold trains on, and those that it scores.
@@ -82,17 +79,18 @@ class Splits:
             joined[places] = values
         return joined
 
-    def nested(self) -> Iterator[tuple[Array, Array]]:
+    def nested(self, n_parts: int) -> Iterator[tuple[Array, Array]]:
         """Yield places in `scored` to learn from, each with those that this may fairly answer.
 
         What is learned from out-of-fold scores, such as a threshold, is learned for each fold
-        from the rows that the fold trains on.
+        from the rows that the fold trains on. A fold that no other can teach is cut into
+        ``n_parts``, which teach each other.
         """
         for (train, _), places in zip(self.pairs, self.places, strict=True):
             if len(learn := np.flatnonzero(np.isin(self.scored, train))):
                 yield learn, places
                 continue
-            parts = np.arange(len(places)) % _PARTS
+            parts = np.arange(len(places)) % n_parts
             yield from ((places[parts != part], places[parts == part]) for part in np.unique(parts))
 
 

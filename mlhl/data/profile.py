@@ -265,13 +265,19 @@ def _hashed(cells: list[str]) -> Array:
 def _summed(numbers: Any) -> Array:
     """Sum the hashes of each row's cells that are not 0, each with its column."""
     sums = []
-    step = 1 + 2**20 * numbers.shape[0] // max(numbers.size, 1)
+    step = 1 + 2**17 * numbers.shape[0] // max(numbers.size, 1)
     for start in range(0, numbers.shape[0], step):
-        block = sparse.csr_matrix(numbers[start : start + step])
-        # Single precision hides the last bits, in which machines and file formats differ.
-        with np.errstate(over="ignore"):
-            values = np.where(np.isnan(block.data), np.nan, block.data).astype(np.float32)
-        cells = block.indices.astype(np.uint64) << np.uint64(32) | values.view(np.uint32)
-        running = np.cumsum(np.r_[np.uint64(0), pd.util.hash_array(cells) * (values != 0)])
-        sums.append(np.diff(running[block.indptr]))
+        if sparse.issparse(block := numbers[start : start + step]):
+            running = np.cumsum(np.r_[np.uint64(0), _cell_hashes(block.data, block.indices)])
+            sums.append(np.diff(running[block.indptr]))
+        else:
+            sums.append(_cell_hashes(block, np.arange(block.shape[1])).sum(axis=1))
     return np.concatenate(sums)
+
+
+def _cell_hashes(values: Array, columns: Array) -> Array:
+    # Single precision hides the last bits, in which machines and file formats differ.
+    with np.errstate(over="ignore"):
+        values = np.where(np.isnan(values), np.nan, values).astype(np.float32, order="C")
+    cells = columns.astype(np.uint64) << np.uint64(32) | values.view(np.uint32)
+    return np.asarray(pd.util.hash_array(cells.ravel()).reshape(cells.shape) * (values != 0))

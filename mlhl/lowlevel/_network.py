@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mlhl._calibration import fit_logistic
 from mlhl._compiled import compiled
@@ -131,8 +132,10 @@ class NetworkClassifier(MultiLabelClassifier):
 
     def predict_proba(self, X: Table) -> Array:
         """Return each label's probability, of shape ``(n_samples, n_labels)``."""
-        X = sparse_rows(self, X, reset=False)[:, self.columns_]
-        odds = [self.layers_.odds(X[rows]) for rows in gen_batches(X.shape[0], BATCH_ROWS)]
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float32)
+        batches = (X[rows][:, self.columns_] for rows in gen_batches(X.shape[0], BATCH_ROWS))
+        odds = [*map(self.layers_.odds, batches)]
         return with_constants(expit(np.vstack(odds), dtype=np.float64), self.shares_)
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from mlhl.base import check_labels, label_shares
 from mlhl.data import (
@@ -115,6 +116,7 @@ class Problem:
         if data is None:
             data = _read_data(config, schema)
             test = test or (config.data if is_named(config.data) else None)
+            pa.default_memory_pool().release_unused()  # It keeps several times the file's size.
         data = _with_a_known_label(data)
         test_file = None if test is None else _read_like(data, test, config)
         published = test is not None and test == config.data and is_named(test)

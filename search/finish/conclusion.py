@@ -1,7 +1,7 @@
 """End a search with a model: the winner's or, if that fails, the next best."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Protocol
@@ -41,8 +41,8 @@ type Struck = Callable[[Trial], bool]
 class Timing(Protocol):
     """Says what a time budget allows in the final fit of some members."""
 
-    def affordable_rows(self, members: Collection[Fit]) -> dict[Fit, int]:
-        """Return the rows for each member that has no time for all of them."""
+    def affordable_rows(self, members: Mapping[Fit, float]) -> dict[Fit, int]:
+        """Return the rows for each member, given with its weight, that has no time for all."""
 
     def spare(self, members: Collection[Fit]) -> float:
         """Return the seconds that further fits may take."""
@@ -190,7 +190,8 @@ class Conclusion:
         """Return the most rows for some members' fits, and the time for further seeds."""
         if (timing := self._timing) is None:
             return {}, None
-        config, members = self._setup.config, [self._history.fits[t.fit] for t in winner.members]
+        config, fits = self._setup.config, (self._history.fits[t.fit] for t in winner.members)
+        members = dict(zip(fits, winner.mixture.weights, strict=True))
         most_rows = {fit.key: rows for fit, rows in timing.affordable_rows(members).items()}
         repeats = config.ensemble and not (
             config.trials or config.max_latency or self._setup.problem.by_key

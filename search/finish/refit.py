@@ -1,11 +1,12 @@
 """Fit a winner on all of some rows, with its parts side by side on the workers."""
 
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from copy import copy
 from dataclasses import replace
+from functools import cache, cached_property
 
-import joblib
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
@@ -102,7 +103,12 @@ class _Parts:
         self, bench: Workbench, winner: Winner, splits: list[Split], most_rows: Mapping[str, int]
     ) -> None:
         self._bench, self._winner, self._splits, self._most_rows = bench, winner, splits, most_rows
-        self._shared = [self._share(split) for split in splits]
+        self._sample = cache(self._share_sample)
+
+    @cached_property
+    def _shared(self) -> list[Stage]:
+        """Not made if every part gets only a sample."""
+        return [self._share(split) for split in self._splits]
 
     def fit(
         self,
@@ -136,21 +142,28 @@ class _Parts:
                     raise RefitError(error, [*members, None][needed.index(job)]) from error
             by_seed = [[fitted[job]] for job in needed[:-1]]
             if spare:
-                costs = {job: needed[at].seconds / len(self._shared) for job, at in repeats.items()}
+                costs = {job: needed[at].seconds / len(self._splits) for job, at in repeats.items()}
                 for job in _ended_in_time(executor, costs, spare):
                     with suppress(StageError):
                         by_seed[repeats[job]].append(executor.results(job))
         return by_seed, fitted[needed[-1]]
 
     def _share(self, split: Split) -> Stage:
-        return self._bench.executor.constant(joblib.hash(split), split)
+        return self._bench.executor.constant(uuid.uuid4().hex, split)
+
+    def _share_sample(self, size: int) -> tuple[Stage, int]:
+        X, Y, _ = self._splits[0]
+        rows = sampled(np.arange(Y.shape[0]), size, self._bench.task.recipes.seed)
+        return self._share(Split(X[rows], Y[rows], None)), len(rows)
 
     def _member(self, trial: Trial, seed: int) -> list[Stage]:
-        task, sets = self._bench.task, list(zip(self._shared, self._splits, strict=True))
+        task = self._bench.task
         if most := self._most_rows.get(trial.fit):
-            X, Y, _ = self._splits[0]
-            rows = sampled(np.arange(Y.shape[0]), most, task.recipes.seed)
-            sets = [(self._share(split := Split(X[rows], Y[rows], None)), split)] * len(sets)
+            sets = [self._sample(most)] * len(self._splits)
+        else:
+            sets = list(
+                zip(self._shared, (split.Y.shape[0] for split in self._splits), strict=True)
+            )
         recipes = replace(task.recipes, seed=(task.recipes.seed + seed) % 2**32)
         n_stages = len(self._winner.members) * (1 if most else len(sets))
         cpus = max(self._bench.executor.backend.slots() // n_stages, 1)
@@ -158,9 +171,9 @@ class _Parts:
             self._bench.paths.final_fit(
                 shared,
                 recipes.low_level(trial.params),
-                self._bench.needs(trial.params | {TRAIN_ROWS: split.Y.shape[0]}, cpus),
+                self._bench.needs(trial.params | {TRAIN_ROWS: n_rows}, cpus),
             )
-            for shared, split in sets
+            for shared, n_rows in sets
         ]
 
     def _graphs(self) -> list[Stage]:

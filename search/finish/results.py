@@ -16,7 +16,7 @@ from search.finish.winner import Winner
 from search.record.folder import save_array
 from search.record.history import History
 from search.record.tables import trial_table, write_csv
-from search.report import Findings, find_dependence, write_report
+from search.report import Findings, dependence_seconds, find_dependence, write_report
 
 __all__ = ["publish"]
 
@@ -43,8 +43,7 @@ def publish(
         save_array(predictions / "test_resamples.npy", resampled)
     write_csv(table := trial_table(history.trials), folder / "trials.csv")
     has_tau = winner.params["rule"] not in (ONE_CLASS, PROMISE)
-    schema, spent = problem.data.schema, result["seconds"]
-    seconds = min(spent / 20, 2.0) + min(spent / 100, 20.0)
+    schema, seconds = problem.data.schema, dependence_seconds(result["seconds"])
     explained = Model(model, schema, typical_values(problem.train[0], schema))
     findings = Findings(
         result=result,

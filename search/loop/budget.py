@@ -4,6 +4,7 @@ import math
 import signal
 import sys
 import time
+import timeit
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,6 +17,8 @@ __all__ = ["Budget"]
 DEFAULT_TRIAL_SECONDS = 3600.0
 #: A launcher that forwards signals to its child delivers one Ctrl-C twice, within this time.
 _ECHO_SECONDS = 1.0
+#: What the task of `Budget.slowness` takes on a machine that the estimates suit, and its runs.
+_USUAL_SECONDS, _MOST_PACES = 0.0017, 30
 
 
 class Budget:
@@ -37,6 +40,8 @@ class Budget:
         self.interrupted = self._aborted = False
         self._trial_time = config.trial_time
         self._origin = started - spent
+        self._paces: list[float] = []
+        self._paced = -math.inf
 
     @property
     def elapsed(self) -> float:
@@ -47,6 +52,18 @@ class Budget:
     def left(self) -> float:
         """The seconds that remain."""
         return self.seconds - self.elapsed
+
+    def slowness(self) -> float:
+        """Return the factor by which this machine takes longer than estimates of time say.
+
+        A small task is timed now and then. The lower quartile counts, as the workers disturb it.
+        """
+        if not self.timed:
+            return 1.0
+        if (now := time.monotonic()) > self._paced + 1 and len(self._paces) < _MOST_PACES:
+            task = timeit.Timer(lambda: sorted(map(str, range(20_000))), timer=time.thread_time)
+            self._paces, self._paced = sorted([*self._paces, min(task.repeat(3, number=1))]), now
+        return self._paces[len(self._paces) // 4] / _USUAL_SECONDS
 
     def is_over(self) -> bool:
         """Whether the time is up, or the user has asked to stop."""

@@ -7,7 +7,8 @@ search goes on as if it had never stopped.
 
 import functools
 import math
-from collections.abc import Iterator
+import statistics
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 import numpy as np
@@ -80,6 +81,8 @@ class AdaptivePlanner:
     seed, n_folds, slots : int
     timed : bool
         Whether measured times may steer the plan. Without them it repeats exactly.
+    slowness : callable, optional
+        Gives the factor on the stated cost of a model that has not been timed.
     """
 
     def __init__(
@@ -93,9 +96,11 @@ class AdaptivePlanner:
         n_folds: int,
         slots: int,
         timed: bool,
+        slowness: Callable[[], float] = lambda: 1.0,
     ) -> None:
         self._space, self._history, self._fits = space, history, history.fits
         self._kind, self._seed, self._n_folds, self._timed = sampler, seed, n_folds, timed
+        self._slowness = slowness
         crowd = max(slots / FEW_WORKERS, 1)
         batch = min(math.ceil(crowd), _MOST_DRAWS)
         new_sampler = functools.partial(Sampler, sampler, seed=seed, batch=batch)
@@ -266,4 +271,4 @@ class AdaptivePlanner:
         if not known and self._space.seconds(fit) is None:
             return 0.0  # Nothing speaks against it until it has been timed.
         ratios = [seconds / self._stated(each) for seconds, each in known]
-        return self._modelled(fit) * max(float(np.median(ratios)) if ratios else 1.0, 0.01)
+        return self._modelled(fit) * max(statistics.median(ratios or [self._slowness()]), 0.01)

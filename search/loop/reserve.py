@@ -6,26 +6,31 @@ from collections.abc import Callable, Collection, Mapping
 
 from mlhl.blend import blend_weights
 from mlhl.params import TRAIN_ROWS
+from mlhl.stacking import can_stack
 from search.evaluate.workbench import Workbench
 from search.loop.budget import Budget
 from search.record.history import POOL_SIZE, Fit, History
+from search.report import dependence_seconds
 
 __all__ = ["Reserve"]
 
-#: Seconds for writing the model and the report, and more for each scored cell, row and trial.
-_FINISH_SECONDS, _PER_CELL, _PER_ROW, _PER_TRIAL = 9.0, 2e-6, 1.2e-5, 2e-4
+#: Judging and writing take so long, and more for each test cell, row, feature value and trial.
+#: These are seconds at a `Budget.slowness` of 1.
+_FINISH_SECONDS, _PER_CELL, _PER_ROW, _PER_VALUE, _PER_TRIAL = 3.0, 1.25e-6, 4e-6, 2e-8, 1e-4
+#: Beside the final fit, the driver imports the writers and calibrates each scored cell.
+_IMPORT_SECONDS, _PER_CALIBRATED = 2.0, 4e-7
 #: Unless its model knows better, a fit's time grows as this power of its rows.
 _GROWTH = 1.5
 #: Up to this factor, it grows at least as its rows do.
 _LEAST_GROWTH = 2.0
-#: Predicting the test rows, in the driver, takes up to this share of a fold's time.
-_TEST_SHARE = 0.15
+#: Training on a row takes at least as long as predicting so many.
+_TRAINING_COST = 1.4
 #: No member is left out of the blend, and no row, to save less than this.
 _GRACE_SECONDS = 4.0
 #: Beyond this share of the budget, more trials gain more than a blend's further members.
 _BLEND_SHARE = 0.25
-#: After trials on samples, up to this share of the budget goes to a final fit on more rows.
-_ROWS_SHARE = 0.4
+#: After trials on samples, up to this share of the time for fits goes to one on more rows.
+_ROWS_SHARE = 0.5
 #: A final fit that is too slow loses this share of its rows at a time.
 _CUT = 0.1
 
@@ -33,7 +38,8 @@ _CUT = 0.1
 class Reserve:
     """Estimates from the history what the final fit, the test and the writing will take.
 
-    ``upload_seconds`` gives the time that so many trials still need to reach MLflow.
+    ``upload_seconds`` gives the time that so many trials still need to reach MLflow, and
+    ``n_test`` is the number of test rows.
     """
 
     def __init__(
@@ -42,6 +48,7 @@ class Reserve:
         history: History,
         budget: Budget,
         upload_seconds: Callable[[int], float],
+        n_test: int,
     ) -> None:
         self._bench, self._task, self._history = bench, bench.task, history
         self._budget, self._upload_seconds = budget, upload_seconds
@@ -49,6 +56,8 @@ class Reserve:
         self._members = functools.lru_cache(maxsize=POOL_SIZE)(self._find_members)
         pairs = self._task.splits.pairs
         self._fold_rows = sum(len(train) for train, _ in pairs) // len(pairs)
+        self._at_start = budget.left
+        self._scored_rows, self._n_test = len(bench.scorer.Y) / len(pairs), n_test
 
     def __call__(self) -> float:
         """Return the seconds to keep free. They are worked out at most twice a second."""
@@ -62,16 +71,16 @@ class Reserve:
         others = self._choosing_seconds() + self._writing_seconds()
         return self._pool_within(max(self._budget.left - others, 0) + _GRACE_SECONDS)
 
-    def affordable_rows(self, members: Collection[Fit]) -> dict[Fit, int]:
+    def affordable_rows(self, members: Mapping[Fit, float]) -> dict[Fit, int]:
         """Return the rows for each member whose final fit has no time for all of them.
 
-        The slowest gives way first, and none gets fewer rows than its trial had.
+        The slowest for its weight gives way first, and none gets fewer rows than its trial had.
         """
         seconds = max(self._budget.left - self._writing_seconds(), 0) + _GRACE_SECONDS
         most, n_train = dict[Fit, int](), self._task.splits.n_rows
         samples = [fit for fit in members if fit.rows]
         while samples and self._refit_seconds(members, most) > seconds:
-            fit = max(samples, key=lambda each: sum(self._stage_seconds(each, most)))
+            fit = max(samples, key=lambda x: sum(self._stage_seconds(x, most)) / members[x])
             most[fit] = max(int(most[fit] * (1 - _CUT)), fit.rows or 0) if fit in most else n_train
             if most[fit] == fit.rows:
                 samples.remove(fit)
@@ -91,14 +100,13 @@ class Reserve:
     def _estimate(self, _: int) -> float:
         history, seconds = self._history, self._budget.seconds
         best = [history.fits[history.best.fit]] if history.best else []
+        fixed = self._choosing_seconds() + self._writing_seconds()
+        for_rows = _ROWS_SHARE * (self._at_start - fixed)
         fitting = max(
-            max(
-                self._least_seconds(fits), min(self._refit_seconds(fits, {}), _ROWS_SHARE * seconds)
-            )
+            max(self._least_seconds(fits), min(self._refit_seconds(fits, {}), for_rows))
             for fits in (self._members(*self._pool_within(_BLEND_SHARE * seconds)), best)
         )
-        finish = self._choosing_seconds() + fitting + self._writing_seconds()
-        return max(finish, self._upload_seconds(len(history.trials)))
+        return max(fixed + fitting, self._upload_seconds(len(history.trials)))
 
     def _find_members(self, *pool: Fit) -> dict[Fit, float]:
         """Return the fits that would get a weight in the blend, with that weight."""
@@ -120,6 +128,8 @@ class Reserve:
         graphs = self._graph_seconds()
         stages = [graphs * (rows / self._fold_rows) ** _GROWTH for rows in self._task.refits]
         stages += [seconds for fit in members for seconds in self._stage_seconds(fit, most)]
+        calibrating = _PER_CALIBRATED * self._bench.scorer.Y.size
+        stages.append(self._budget.slowness() * (_IMPORT_SECONDS + calibrating))
         fitting = max(sum(stages) / max(self._bench.executor.backend.slots(), 1), *stages)
         return float(fitting + self._test_seconds(members))
 
@@ -138,19 +148,34 @@ class Reserve:
         return [(fit.seconds or 0) / len(self._task.splits) * growth(size) for size in sizes]
 
     def _test_seconds(self, members: Collection[Fit]) -> float:
-        return _TEST_SHARE * sum(fit.seconds or 0 for fit in members) / len(self._task.splits)
+        """Return the time in which the driver predicts the test rows."""
+        parts = [((fit.seconds or 0) / len(self._task.splits), fit.rows) for fit in members]
+        return self._n_test * sum(
+            seconds / (self._scored_rows + _TRAINING_COST * (rows or self._fold_rows))
+            for seconds, rows in (*parts, (self._graph_seconds(), None))
+        )
 
     def _choosing_seconds(self) -> float:
         """The blend and the stack are scored under each rule, with a graph and without."""
-        trials = (t for t in self._history.trials if t.scores and t.params["graph"] == "none")
-        plain = [trial.seconds - trial.fit_seconds for trial in trials][1:]  # The first compiles.
-        blending = 6 * max(plain, default=0) if self._task.config.ensemble else 0
-        return float(blending + self._graph_seconds())
+        by_rule: dict[str, float] = {}
+        for trial in self._history.trials:  # The quickest counts, since the first also compiles.
+            if trial.scores and trial.params["graph"] == "none":
+                rule, seconds = trial.params["rule"], trial.seconds - trial.fit_seconds
+                by_rule[rule] = min(by_rule.get(rule, seconds), seconds)
+        graphs, turns = self._graph_seconds(), 1
+        if self._task.config.ensemble:
+            turns += (2 if graphs else 1) * (3 if can_stack(self._bench.scorer.Y) else 1)
+        return turns * sum(by_rule.values()) + graphs
 
     def _writing_seconds(self) -> float:
-        cells, trials = self._bench.scorer.Y.size, len(self._history.trials)
-        rows = len(self._task.Y)
-        return float(_FINISH_SECONDS + _PER_CELL * cells + _PER_ROW * rows + _PER_TRIAL * trials)
+        shape = self._task.space.shape
+        work = (
+            _FINISH_SECONDS
+            + _PER_CELL * max(self._n_test, len(self._bench.scorer.Y)) * shape.labels
+            + (_PER_ROW + _PER_VALUE * shape.width) * shape.final_rows
+            + _PER_TRIAL * len(self._history.trials)
+        )
+        return self._budget.slowness() * work + dependence_seconds(self._budget.seconds)
 
     def _graph_seconds(self) -> float:
         """Return what the slowest graphs took on one fold, their neighbour search included."""

@@ -72,7 +72,8 @@ class Scheduler:
         self._planner: Planner
         space, slots = bench.task.space, max(bench.executor.backend.slots(), 1)
         # One fold cannot be spread over workers, so many of them do not make larger fits quick.
-        self._ladder = ladder = Ladder(space, history, budget.seconds * min(slots / n_folds, 2))
+        fold_seconds = budget.left / budget.slowness() * min(slots / n_folds, 2)
+        self._ladder = ladder = Ladder(space, history, fold_seconds)
         if config.sampler == "grid":
             self._planner = GridPlanner(space, history)
         else:
@@ -85,6 +86,7 @@ class Scheduler:
                 n_folds=n_folds,
                 slots=slots,
                 timed=budget.timed,
+                slowness=budget.slowness,
             )
         adapts = budget.timed and config.sampler != "grid"
         self._prunes = config.prune and adapts and n_folds > FIRST_FOLDS and not ladder.rungs[0]

@@ -6,7 +6,7 @@ from search.report._bootstrap import (
     draw_weights,
     score_interval,
 )
-from search.report._dependence import find_dependence
+from search.report._dependence import dependence_seconds, find_dependence
 from search.report._findings import Findings
 from search.report._report import restate_time, write_report
 from search.report._words import (
@@ -22,6 +22,7 @@ __all__ = [
     "Resampled",
     "central_interval",
     "counted",
+    "dependence_seconds",
     "describe_low_level",
     "describe_winner",
     "draw_weights",

@@ -54,6 +54,11 @@ class Dependence:
     n_columns: int
 
 
+def dependence_seconds(spent: float) -> float:
+    """Return the time that `find_dependence` gets after a search of this length."""
+    return min(spent / 20, 2.0) + min(spent / 100, 20.0)
+
+
 def find_dependence(model: Model, X: Table, Y: Table, *, seconds: float = 2.0) -> Dependence:
     """Explain as many of the training rows ``X`` and ``Y`` as ``seconds`` allow."""
     deadline, schema, rng = time.monotonic() + seconds, model.schema, np.random.default_rng(0)

@@ -87,8 +87,8 @@ def test_a_bad_cv_is_named(cv, message):
 def test_a_rule_never_learns_from_a_row_that_it_answers_for_or_from_a_later_one():
     for cv in (ms.ShuffleSplit(4, test_size=0.5, random_state=0), ms.TimeSeriesSplit(3)):
         splits = Splits(cv.split(X), len(X))
-        lessons = [splits.scored[learn] for learn, _ in splits.nested()]
-        answered = [places for _, places in splits.nested()]
+        lessons = [splits.scored[learn] for learn, _ in splits.nested(5)]
+        answered = [places for _, places in splits.nested(5)]
         assert sorted(np.concatenate(answered)) == list(range(len(splits.scored)))
         assert not any(
             set(a) & set(splits.scored[b]) for a, b in zip(lessons, answered, strict=True)

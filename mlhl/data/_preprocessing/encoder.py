@@ -20,6 +20,8 @@ from mlhl.typing import Array, Table
 
 #: Beside n-grams, up to so many numbers also get a flag for each of their ranges.
 _MOST_BINNED, _BINS = 30, 12
+#: With more flags than this, beyond two for each column, dense rows would be mostly zeros.
+_MANY_FLAGS = 200
 
 
 class Encoder(TransformerMixin, BaseEstimator):
@@ -31,9 +33,10 @@ class Encoder(TransformerMixin, BaseEstimator):
     its calendar parts. A row's features from its main column of text have length 1, and those
     from a column of shorter texts somewhat less.
 
-    The output is CSR if the input is sparse, has words or n-grams, or has a column of over 100
-    categories or names. Sparse data cannot be centred later, so beside such columns the numbers
-    are standardised here, and they and the categories are scaled to about the length of a text.
+    The output is CSR if the input is sparse, has words or n-grams, or has many categories or names:
+    over 100 in a column, or over 200 in all, not counting two of each column. Sparse data cannot be
+    centred later, so beside such columns the numbers are standardised here, and they and the
+    categories are scaled to about the length of a text.
 
     Parameters
     ----------
@@ -93,9 +96,10 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.n_features_in_ = len(schema.feature_names)
         self.texts_ = learn_columns(parts, self.text_features)
         # The schema settles this, and not the rows, so that it is the same in every fold.
-        sizes = (len(schema.values_of(name) or ()) for name in parts.categories)
+        sizes = [len(schema.values_of(name) or ()) for name in parts.categories]
+        is_wide = max(sizes, default=0) > MANY_VALUES or sum(sizes) - 2 * len(sizes) > _MANY_FLAGS
         has_terms = any(column.terms for column in self.texts_.values())
-        self.sparse_ = has_terms or max(sizes, default=0) > MANY_VALUES
+        self.sparse_ = has_terms or is_wide
         self._fit_numbers(parts)
         self._fit_categories(parts)
         return self
