@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from mlhl.base import MultiLabelClassifier, label_probabilities
+from mlhl.base import MultiLabelClassifier, dense_labels, label_probabilities
 from mlhl.data import assign_folds, take_rows
 from mlhl.typing import Array, Estimator, Table
 
@@ -18,14 +18,15 @@ def fit_copy(estimator: Estimator, X: Table, Y: Array) -> Estimator:
     return fitted
 
 
-def labels_for(estimator: Estimator, Y: Array) -> Array:
-    """Return labels in a type that is safe for another library's estimator.
+def labels_for(estimator: Estimator, Y: Table) -> Table:
+    """Return labels in a form that is safe for an estimator: dense, unless it takes sparse ones.
 
     scikit-learn's ``LabelBinarizer`` numbers the columns in their own type, and so silently
     shuffles more than 128 columns of int8. Its networks and one-against-rest models use it.
     """
     while isinstance(estimator, Pipeline):
         estimator = estimator[-1]
+    Y = Y if getattr(estimator, "_takes_sparse_labels", False) else dense_labels(Y)
     is_safe = isinstance(estimator, MultiLabelClassifier) or Y.dtype != np.int8
     return Y if is_safe else Y.astype(np.int32)
 

@@ -14,6 +14,7 @@ __all__ = [
     "MetaClassifier",
     "MultiLabelClassifier",
     "check_labels",
+    "dense_labels",
     "known_cells",
     "label_counts",
     "label_probabilities",
@@ -32,8 +33,7 @@ def check_labels(Y: Table, *, unknown: bool = False) -> Array:
     """
     if Y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    Y = Y.toarray() if sparse.issparse(Y) else Y
-    Y = check_array(Y, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y")
+    Y = check_array(dense_labels(Y), ensure_2d=False, ensure_all_finite="allow-nan", input_name="y")
     if Y.ndim != 2:
         raise ValueError(
             f"Y must be a label matrix of shape (n_samples, n_labels); got shape {Y.shape}. "
@@ -55,6 +55,11 @@ def check_labels(Y: Table, *, unknown: bool = False) -> Array:
     return np.ascontiguousarray(Y, dtype=np.int8 if known is None else np.float32)
 
 
+def dense_labels(Y: Table) -> Any:
+    """Return a label matrix that is not sparse."""
+    return Y.toarray() if sparse.issparse(Y) else Y
+
+
 def known_cells(Y: Array) -> Array | None:
     """Return where a label matrix is not NaN, or None if that is everywhere."""
     if Y.dtype.kind != "f":
@@ -63,19 +68,23 @@ def known_cells(Y: Array) -> Array | None:
     return None if known.all() else known
 
 
-def label_shares(Y: Array) -> Array:
+def label_shares(Y: Table) -> Array:
     """Return each label's share of the rows where it is known, or 0 if there is none."""
     known = known_cells(Y)
-    return np.asarray(label_counts(Y) / (len(Y) if known is None else known.sum(0).clip(1)))
+    return np.asarray(label_counts(Y) / (Y.shape[0] if known is None else known.sum(0).clip(1)))
 
 
-def label_counts(Y: Array) -> Array:
+def label_counts(Y: Table) -> Array:
     """Return how many rows have each label."""
+    if sparse.issparse(Y):
+        return np.asarray(positives(Y).getnnz(axis=0), np.int64)
     return np.asarray(sum((part == 1).sum(axis=0, dtype=np.int32) for part in _parts(Y)), np.int64)
 
 
-def positives(Y: Array) -> sparse.csr_matrix:
+def positives(Y: Table) -> sparse.csr_matrix:
     """Return where a label matrix is 1, with no dense copy of it."""
+    if sparse.issparse(Y):
+        return sparse.csr_matrix(Y == 1)
     parts = []
     for part in _parts(Y):
         cells = np.divmod(np.flatnonzero(part == 1), Y.shape[1])
@@ -117,10 +126,16 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
 
     #: Whether ``y`` may hold NaN for a label that is unknown, which then counts for nothing.
     _takes_unknown = False
+    #: Whether a sparse ``y`` stays sparse in ``fit``.
+    _takes_sparse_labels = False
 
-    def _learn_labels(self, X: Table, Y: Table) -> Array:
+    def _learn_labels(self, X: Table, Y: Table) -> Table:
         """Validate ``Y``, set ``classes_`` and ``n_labels_``, and return the label matrix."""
-        labels = check_labels(Y, unknown=self._takes_unknown)
+        is_packed = self._takes_sparse_labels and sparse.issparse(Y) and Y.ndim == 2
+        if is_packed and np.isin((Y := sparse.csr_matrix(Y)).data, (0, 1)).all() and Y.nnz:
+            labels = Y.astype(np.int8)
+        else:
+            labels = check_labels(Y, unknown=self._takes_unknown)
         check_consistent_length(X, labels)
         self.n_labels_ = labels.shape[1]
         # An array and not a list of arrays, which `cross_val_predict` could not use.

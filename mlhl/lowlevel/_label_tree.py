@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.preprocessing import normalize
 
 from mlhl._out_of_fold import with_constants
-from mlhl.base import MultiLabelClassifier, label_shares, positives
+from mlhl.base import MultiLabelClassifier, dense_labels, label_shares, positives
 from mlhl.lowlevel._dual import BLOCK
 from mlhl.lowlevel._inputs import common_columns, sparse_rows
 from mlhl.lowlevel._linear import LinearClassifier
@@ -41,6 +41,8 @@ class LabelTree(MultiLabelClassifier):
     Prabhu, Kag, Harsola, Agrawal and Varma, "Parabel", 2018.
     """
 
+    _takes_sparse_labels = True
+
     def __init__(self, estimator: Estimator = None, *, random_state: int | None = 0) -> None:
         self.estimator = estimator
         self.random_state = random_state
@@ -57,7 +59,7 @@ class LabelTree(MultiLabelClassifier):
         self.groups_: list[Array] = []
         self.branches_: list[LabelTree] = []
         if len(labels := np.flatnonzero(self.shares_)) <= BLOCK:
-            self.root_ = clone(node).fit(X, Y)
+            self.root_ = clone(node).fit(X, dense_labels(Y))
             return self
         on = positives(Y).tocsc()
         centres = normalize(on.T.astype(np.float32) @ X)

@@ -10,7 +10,7 @@ from sklearn.utils import gen_batches
 
 from mlhl._calibration import fit_logistic
 from mlhl._out_of_fold import with_constants
-from mlhl.base import MultiLabelClassifier, label_shares
+from mlhl.base import MultiLabelClassifier, dense_labels, label_shares
 from mlhl.errors import check_choice
 from mlhl.lowlevel._dual import BLOCK, DualProblem
 from mlhl.lowlevel._inputs import BATCH_ROWS, check_positive, sparse_rows
@@ -69,7 +69,7 @@ class LinearClassifier(MultiLabelClassifier):
     [[0, 1]]
     """
 
-    _takes_unknown = True
+    _takes_unknown = _takes_sparse_labels = True
 
     def __init__(
         self,
@@ -118,29 +118,29 @@ class LinearClassifier(MultiLabelClassifier):
         odds = sum(weight * x for weight, x in zip(self.sigmoid_, inputs, strict=True))
         return with_constants(expit(odds), self.shares_)
 
-    def _solve(self, X: Table, Y: Array, rng: np.random.Generator) -> tuple[Table, Array]:
+    def _solve(self, X: Table, Y: Table, rng: np.random.Generator) -> tuple[Table, Array]:
         problem = self._problem(X, Y)
         problem.solve(self.C_, self.tol, self.max_passes, rng)
         sizes = np.abs(problem.coef)
         coef = problem.coef * (sizes >= self.prune * sizes.max(axis=0))
         return sparse.csr_matrix(coef), problem.intercept
 
-    def _problem(self, X: Table, Y: Array) -> DualProblem:
+    def _problem(self, X: Table, Y: Table) -> DualProblem:
         hinge = self.loss == "squared_hinge"
-        return DualProblem(X, Y, hinge=hinge, balance=self.balance, focus=self.focus)
+        return DualProblem(X, dense_labels(Y), hinge=hinge, balance=self.balance, focus=self.focus)
 
-    def _probe(self, X: Table, Y: Array, rng: np.random.Generator) -> tuple[float, Array]:
+    def _probe(self, X: Table, Y: Table, rng: np.random.Generator) -> tuple[float, Array]:
         """Return ``C`` and the calibration, both judged on rows that are held out."""
         hinge = self.loss == "squared_hinge"
         path = [self.C] if self.C else (_PATH * (1 if hinge else _LOGISTIC_FACTOR)).tolist()
         prior = np.array([3.0 if hinge else 1.0, 0.0, 0.0])
-        held, rows = np.split(rng.permutation(len(Y)), [int(_HELD_SHARE * len(Y))])
+        held, rows = np.split(rng.permutation(X.shape[0]), [int(_HELD_SHARE * X.shape[0])])
         held, rows = held[:_MOST_PROBED], rows[:_MOST_PROBED]
         labels = _spread_by_frequency(self.shares_)
         if not (len(held) and len(labels)):
             return path[len(path) // 2], prior
-        problem, queries = self._problem(X[rows], Y[np.ix_(rows, labels)]), X[held]
-        known = ~np.isnan(truth := Y[np.ix_(held, labels)])
+        problem, queries = self._problem(X[rows], Y[:, labels][rows]), X[held]
+        known = ~np.isnan(truth := dense_labels(Y[:, labels])[held])
         best = -np.inf, path[0], np.empty(0)
         for C in path:
             problem.solve(C, self.tol, self.max_passes, rng)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from mlhl._calibration import fit_logistic
 from mlhl._compiled import compiled
 from mlhl._out_of_fold import with_constants
-from mlhl.base import MultiLabelClassifier, label_shares
+from mlhl.base import MultiLabelClassifier, dense_labels, label_shares
 from mlhl.lowlevel._inputs import BATCH_ROWS, check_positive, common_columns, sparse_rows
 from mlhl.typing import Array, Table
 
@@ -81,7 +81,7 @@ class NetworkClassifier(MultiLabelClassifier):
     [0, 1, 1, 0]
     """
 
-    _takes_unknown = True
+    _takes_unknown = _takes_sparse_labels = True
 
     def __init__(
         self,
@@ -109,21 +109,23 @@ class NetworkClassifier(MultiLabelClassifier):
         self.columns_ = common_columns(X, _MOST_COLUMNS)
         X = X[:, self.columns_]
         trainer = _Trainer(X, Y, self.hidden, self.dropout, rng)
-        n_held = min(int(np.ceil(_HELD_SHARE * (len(Y) - 1))), _MOST_HELD)
-        held, rows = np.split(rng.permutation(len(Y)), [n_held])
-        queries, best, self.n_epochs_ = X[held], (np.inf, trainer.layers), 0
-        for epoch in range(1, min(self.max_epochs, most_epochs(len(Y))) + 1):
+        n_rows = X.shape[0]
+        n_held = min(int(np.ceil(_HELD_SHARE * (n_rows - 1))), _MOST_HELD)
+        held, rows = np.split(rng.permutation(n_rows), [n_held])
+        queries, truth = X[held], dense_labels(Y[held])
+        best, self.n_epochs_ = (np.inf, trainer.layers), 0
+        for epoch in range(1, min(self.max_epochs, most_epochs(n_rows)) + 1):
             trainer.run(rows, self.learning_rate, self.learning_rate)
             odds = trainer.layers.odds(queries)
-            loss = np.nansum(np.log1p(np.exp(-np.abs(odds))) + odds.clip(0) - Y[held] * odds)
+            loss = np.nansum(np.log1p(np.exp(-np.abs(odds))) + odds.clip(0) - truth * odds)
             if loss < best[0]:
                 best, self.n_epochs_ = (loss, copy.deepcopy(trainer.layers)), epoch
             elif epoch - self.n_epochs_ >= _PATIENCE + epoch // 8:
                 break
         self.layers_ = trainer.layers = best[1]
-        known = ~np.isnan(Y[held])
+        known = ~np.isnan(truth)
         inputs = np.column_stack([self.layers_.odds(queries)[known], np.ones(known.sum())])
-        slope, shift = fit_logistic(inputs, Y[held][known], np.array([1.0, 0.0]), precision=30)
+        slope, shift = fit_logistic(inputs, truth[known], np.array([1.0, 0.0]), precision=30)
         trainer.run(np.r_[held, held, rows], self.learning_rate, 0)
         # Without its dropout, the network is too sure that a rare label is absent.
         self.layers_.second *= slope
@@ -143,11 +145,11 @@ class _Trainer:
     """The weights in training, with the state of their optimisers."""
 
     def __init__(
-        self, X: Table, Y: Array, hidden: int, dropout: float, rng: np.random.Generator
+        self, X: Table, Y: Table, hidden: int, dropout: float, rng: np.random.Generator
     ) -> None:
         self._rows = X.data, X.indices.astype(np.uint32), X.indptr.astype(np.uint64)
         self._Y, self._rng, self._steps = Y, rng, 0
-        self._batch = int(np.clip(len(Y) // 50, 16, 128))
+        self._batch = int(np.clip(X.shape[0] // 50, 16, 128))
         length = float(np.sqrt(row_norms(X, squared=True).mean())) or 1.0
         first = (rng.random((X.shape[1] + 1, hidden), np.float32) - 0.5) * (0.2 / length)
         second = (rng.random((hidden + 1, Y.shape[1]), np.float32) - 0.5) * hidden**-0.5
@@ -175,7 +177,7 @@ class _Trainer:
         hidden = _forward(*self._rows, batch, first, masks)
         # NumPy's tanh is vectorised, and SciPy's sigmoid is not.
         errors = np.tanh(0.5 * (hidden @ second))
-        errors = 0.5 * errors + (np.float32(0.5) - self._Y[batch])
+        errors = 0.5 * errors + (np.float32(0.5) - dense_labels(self._Y[batch]))
         if self._Y.dtype.kind == "f":
             errors[np.isnan(errors)] = 0
         gradient = (errors @ second[:-1].T) * masks

@@ -48,7 +48,8 @@ class Stage:
 
     def _take(self, inputs: tuple[Stage, ...]) -> None:
         names = " ".join([self._call, *(stage.key for stage in inputs)])
-        self.inputs, self.key = inputs, hashlib.sha256(names.encode()).hexdigest()[:32]
+        self.inputs = inputs
+        self.key: str = hashlib.sha256(names.encode()).hexdigest()[:32]
 
     def needing(self, needs: Needs) -> Self:
         """Note what the stage needs, which changes neither its result nor its key."""

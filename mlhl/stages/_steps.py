@@ -1,4 +1,8 @@
-"""What workers do to a fold. A node's workers share one copy of each input."""
+"""What workers do to a fold. A node's workers share one copy of each input.
+
+Shared arrays are read-only, which some estimators and all cached kernels dislike, so they are
+copied.
+"""
 
 import copy
 from contextlib import nullcontext
@@ -6,11 +10,10 @@ from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
-from scipy import sparse
 
 from mlhl import graphs
 from mlhl._out_of_fold import labels_for, with_constants
-from mlhl.base import label_probabilities, label_shares, positives
+from mlhl.base import dense_labels, label_probabilities, label_shares, positives
 from mlhl.data import Embedder, Parts, count_terms, take_rows
 from mlhl.typing import Array, Estimator, Table
 
@@ -41,9 +44,9 @@ def sampled(rows: Array, size: int, seed: int) -> Array:
 
 
 def _own(split: Split) -> Split:
-    """Shared arrays are read-only, which some estimators and all cached kernels dislike."""
+    """Return a copy with dense labels."""
     X, Y, queries = copy.deepcopy(split)
-    return Split(X, Y.toarray() if sparse.issparse(Y) else Y, queries)
+    return Split(X, dense_labels(Y), queries)
 
 
 def embed(*, texts: list[str], embedder: Embedder) -> Array:
@@ -82,7 +85,7 @@ def transform(split: Split, *, step: Estimator) -> Split:
 
 def fit(split: Split, *, estimator: Estimator, threads: int = 1) -> Estimator:
     """Return the fitted estimator."""
-    X, Y, _ = _own(split)
+    X, Y, _ = copy.deepcopy(split)
     with joblib.parallel_config("threading", n_jobs=threads) if threads > 1 else nullcontext():
         estimator.fit(X, labels_for(estimator, Y))
     return estimator
@@ -90,7 +93,7 @@ def fit(split: Split, *, estimator: Estimator, threads: int = 1) -> Estimator:
 
 def predict(split: Split, *, estimator: Estimator) -> Array:
     """Fit the estimator, and return its probabilities for the queries."""
-    X, Y, queries = _own(split)
+    X, Y, queries = copy.deepcopy(split)
     shape = (queries.shape[0], Y.shape[1])
     estimator.fit(X, labels_for(estimator, Y))
     proba = label_probabilities(estimator, queries, shape[1])

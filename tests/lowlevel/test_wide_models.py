@@ -108,3 +108,19 @@ def test_one_split_takes_a_set_of_categories_or_the_empty_cells(text):
         X["note"] = [" ".join(f"w{x}" for x in rng.integers(900, size=8)) for _ in town]
     model = make_pipeline(TreeEncoder(), BoostedTrees(1.0, 1, 2, max_features=1.0))
     assert auc(model, X, np.c_[town % 2, size > 0]) == 1
+
+
+@pytest.mark.parametrize("model", MODELS[:3], ids=repr)
+def test_sparse_labels_give_the_same_model_and_are_never_dense_as_a_whole(model, monkeypatch):
+    X, Y = tagged(600, 80)
+    expected = clone(model).fit(X, Y).predict_proba(X)
+    sizes, toarray = [], sparse.csr_matrix.toarray
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            sparse.csr_matrix, "toarray", lambda x: sizes.append(np.prod(x.shape)) or toarray(x)
+        )
+        fitted = clone(model).fit(X, sparse.coo_array(Y))
+    assert max(sizes) < Y.size / 2
+    assert_allclose(fitted.predict_proba(X), expected)
+    with pytest.raises(ValueError, match="only 0 and 1; got 2"):
+        clone(model).fit(X, sparse.csr_matrix(2 * Y))

@@ -1,6 +1,7 @@
 """What a search does when its time is short for its rows."""
 
 import math
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +13,18 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import BernoulliNB
 
 from mlhl import HybridClassifier, load_model
-from mlhl.data import as_dataset, assign_folds
+from mlhl.data import Encoder, Splits, as_dataset, assign_folds
 from mlhl.lowlevel import LOW_LEVELS
+from mlhl.objective import Metric
+from mlhl.recipes import Recipes
+from mlhl.scoring import Scorer
 from mlhl.shape import Shape
 from mlhl.stages import Split, fit, packed, sampled
 from search.evaluate.rows import HELD_OUT, Problem
+from search.loop.budget import Budget
 from search.loop.ladder import Ladder
+from search.loop.reserve import Reserve
+from search.loop.scheduler import Scheduler
 from search.record.folder import Folder
 from search.record.history import History
 from search.record.trial import Proposal, Trial
@@ -175,3 +182,48 @@ def test_another_library_keeps_the_order_of_more_than_128_labels(fitted):
     Y = np.tile(np.eye(130, dtype=np.int8), (2, 1))
     model = fitted(OneVsRestClassifier(BernoulliNB()), 1.0 * Y, Y)
     assert_array_equal(model.predict_proba(1.0 * Y).argmax(axis=1), Y.argmax(axis=1))
+
+
+@pytest.mark.parametrize(("n_columns", "is_sparse"), [(4, False), (30, True)])
+def test_many_columns_of_few_categories_stay_sparse(n_columns, is_sparse):
+    cells = np.random.default_rng(0).choice(list("abcdefghijklmnopqrst"), (2000, n_columns))
+    encoded = Encoder().fit_transform(pd.DataFrame(cells).add_prefix("c"))
+    assert encoded.shape == (2000, 20 * n_columns)
+    assert sparse.issparse(encoded) == is_sparse
+
+
+def reserves(folder, monkeypatch, cases):
+    """Return the seconds kept for the end, for each slowness and number of test rows."""
+    kept = []
+
+    def run(scheduler, reserve, progress, run=Scheduler.run):
+        run(scheduler, reserve, progress)
+        for slowness, n_test in cases:
+            budget = Budget(SearchConfig(time=600), time.monotonic())
+            budget.slowness = lambda slowness=slowness: slowness
+            kept.append(Reserve(scheduler._bench, scheduler._history, budget, float, n_test)())
+
+    monkeypatch.setattr(Scheduler, "run", run)
+    space = {"low_level": ["br-nb"], "graph": "none"}
+    config = SearchConfig(space=space, trials=2, workers=0, tracking=False, out=folder)
+    conduct(config, data=as_dataset(*table(300)), files=False)
+    return kept
+
+
+def test_a_slow_machine_and_many_test_rows_get_more_time_for_the_end(tmp_path, monkeypatch):
+    usual, slow, tested = reserves(tmp_path, monkeypatch, [(1, 60), (4, 60), (1, 5_000_000)])
+    assert slow > usual + 10
+    assert tested > usual + 10
+
+
+@pytest.mark.parametrize(("n_labels", "n_parts"), [(3, 5), (400, 2)])
+def test_rules_on_one_large_split_are_learned_twice_and_never_on_their_own_rows(n_labels, n_parts):
+    Y, splits = np.zeros((2000, n_labels), np.int8), Splits.from_folds(np.arange(2000) % 2 - 1)
+    overlaps = []
+
+    def answer(learn, rows):
+        overlaps.append(np.intersect1d(learn, rows).size)
+        return 1
+
+    assert (Scorer(Y, splits, Metric("f1_macro"), Recipes(), {}).nested(answer) == 1).all()
+    assert overlaps == [0] * n_parts

@@ -140,3 +140,21 @@ def test_workers_score_trials_as_the_driver_does(tmp_path, monkeypatch):
     monkeypatch.setattr("search.loop.scheduler.QUICK_SECONDS", 0)
     assert trials("worker", 1) == expected
     assert len(sent) == 12
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        (["a", None], {"a": 0.5, None: 0.5}),
+        ({"low": 1, "high": 3}, dict.fromkeys((1, 2, 3), 1 / 3)),
+        ({"low": 0.1, "high": 0.4, "step": 0.1}, dict.fromkeys((0.1, 0.2, 0.3, 0.4), 0.25)),
+        (
+            {"low": 1, "high": 2, "log": True},
+            {1: np.log(3) / np.log(5), 2: 1 - np.log(3) / np.log(5)},
+        ),
+    ],
+)
+def test_random_draws_give_each_value_its_share(spec, expected):
+    sampler = Sampler("random", {"x": parse_domain(spec, "x")}, n_random=0, seed=0)
+    draws = [sampler.ask(seed, 0)["x"] for seed in range(2000)]
+    assert {x: draws.count(x) / 2000 for x in set(draws)} == pytest.approx(expected, abs=0.04)
