@@ -4,6 +4,7 @@ import argparse
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -66,11 +67,15 @@ def run(args: argparse.Namespace) -> None:
     if columns.has_duplicates:
         raise InputError("--explain writes 'reasons', which is a label too. Add --tags or --top.")
     _refuse_clashes(args.keep, columns, model.schema)
-    with _whole_or_nothing(args.out) as file:
+    # Spelling out probabilities takes as long as finding them, so it overlaps with the next chunk.
+    with _whole_or_nothing(args.out) as file, ThreadPoolExecutor(1) as writer:
+        writing = writer.submit(file.flush)
         for number, (X, kept) in enumerate(_chunks(args, model.schema)):
             _refuse_clashes(kept.columns, columns, model.schema)
             parts = [part.reset_index(drop=True) for part in (kept, _answers(args, model, X))]
-            write_csv(pd.concat(parts, axis=1), file, header=number == 0)
+            writing.result()
+            writing = writer.submit(write_csv, pd.concat(parts, axis=1), file, header=number == 0)
+        writing.result()
 
 
 def _answers(args: argparse.Namespace, model: Model, X: Table) -> Table:
