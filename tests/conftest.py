@@ -6,6 +6,8 @@ import pytest
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 # Tests run side by side, and threads that spin while they wait for a core are very slow.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Ray lowers its workers' priority, so another test would starve them.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 
 
 @pytest.fixture(scope="session")

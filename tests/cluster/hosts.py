@@ -26,6 +26,7 @@ ENVIRONMENT = {
     "NUMBA_CACHE_DIR": platformdirs.user_cache_dir("mlhl"),  # Or each host would compile anew.
     "TMPDIR": "/dev/shm/tmp",
     "OMP_NUM_THREADS": "1",
+    "RAY_worker_niceness": "0",
 }
 #: With the launcher file in its home, these keep a Ray that a test starts from calling out.
 QUIET_RAY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9"}

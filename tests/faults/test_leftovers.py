@@ -16,16 +16,21 @@ from search.record.scratch import scratch_folder
 PAUSING = """
 import pathlib, shutil, sys, time
 from search import cli
-from search.record import tables
+from search.cli import predict
 
-def pausing(function):
-    def call(*args, **options):
-        function(*args, **options)
-        pathlib.Path("waiting").touch()
-        time.sleep(3600)
-    return call
+def pause():
+    pathlib.Path("waiting").touch()
+    time.sleep(3600)
 
-tables.write_csv, shutil.copytree = pausing(tables.write_csv), pausing(shutil.copytree)
+def chunks(*args, chunks=predict._chunks):
+    yield from chunks(*args)
+    pause()
+
+def copytree(*args, copytree=shutil.copytree, **options):
+    copytree(*args, **options)
+    pause()
+
+predict._chunks, shutil.copytree = chunks, copytree
 sys.exit(cli.main(sys.argv[1:]))
 """
 COMMANDS = {
