@@ -161,9 +161,7 @@ class _Parts:
         if most := self._most_rows.get(trial.fit):
             sets = [self._sample(most)] * len(self._splits)
         else:
-            sets = list(
-                zip(self._shared, (split.Y.shape[0] for split in self._splits), strict=True)
-            )
+            sets = [(self._shared[i], split.Y.shape[0]) for i, split in enumerate(self._splits)]
         recipes = replace(task.recipes, seed=(task.recipes.seed + seed) % 2**32)
         n_stages = len(self._winner.members) * (1 if most else len(sets))
         cpus = max(self._bench.executor.backend.slots() // n_stages, 1)

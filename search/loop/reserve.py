@@ -23,6 +23,8 @@ _IMPORT_SECONDS, _PER_CALIBRATED = 2.0, 4e-7
 _GROWTH = 1.5
 #: Up to this factor, it grows at least as its rows do.
 _LEAST_GROWTH = 2.0
+#: A final fit also encodes its rows, which trials share, and its parts do not end together.
+_MARGIN = 1.2
 #: Training on a row takes at least as long as predicting so many.
 _TRAINING_COST = 1.4
 #: No member is left out of the blend, and no row, to save less than this.
@@ -131,7 +133,7 @@ class Reserve:
         calibrating = _PER_CALIBRATED * self._bench.scorer.Y.size
         stages.append(self._budget.slowness() * (_IMPORT_SECONDS + calibrating))
         fitting = max(sum(stages) / max(self._bench.executor.backend.slots(), 1), *stages)
-        return float(fitting + self._test_seconds(members))
+        return float(_MARGIN * fitting + self._test_seconds(members))
 
     def _stage_seconds(self, fit: Fit, most: Mapping[Fit, int]) -> list[float]:
         """Return the time of each of a member's final fits. With fewer rows, one serves for all."""
