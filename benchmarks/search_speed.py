@@ -21,7 +21,7 @@ with connect(None, None, 1): pass
 
 def throughput():
     for name, model in (("naive Bayes", "br-nb"), ("a 64-tree forest per label", FOREST)):
-        runs = (each(space={"low_level": model}, time=40) for each in (ours, peer))
+        runs = (each(space={"low_level": model}, time=120) for each in (ours, peer))
         mine, theirs = (len(trials) / seconds for seconds, trials in runs)
         yield f"Trials a second, {name}", f"{mine:.1f} against {theirs:.2f}: {mine / theirs:.1f}×"
 
