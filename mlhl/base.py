@@ -132,7 +132,10 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
     def _learn_labels(self, X: Table, Y: Table) -> Table:
         """Validate ``Y``, set ``classes_`` and ``n_labels_``, and return the label matrix."""
         is_packed = self._takes_sparse_labels and sparse.issparse(Y) and Y.ndim == 2
-        if is_packed and np.isin((Y := sparse.csr_matrix(Y)).data, (0, 1)).all() and Y.nnz:
+        if is_packed:
+            Y = sparse.csr_matrix(Y, copy=True)
+            Y.sum_duplicates()  # A cell that is stored twice holds 2.
+        if is_packed and Y.nnz and np.isin(Y.data, (0, 1)).all():
             labels = Y.astype(np.int8)
         else:
             labels = check_labels(Y, unknown=self._takes_unknown)

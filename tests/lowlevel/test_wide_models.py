@@ -124,3 +124,6 @@ def test_sparse_labels_give_the_same_model_and_are_never_dense_as_a_whole(model,
     assert_allclose(fitted.predict_proba(X), expected)
     with pytest.raises(ValueError, match="only 0 and 1; got 2"):
         clone(model).fit(X, sparse.csr_matrix(2 * Y))
+    twice = sparse.csr_matrix(([1, 1], [0, 0], np.r_[0, np.full(len(Y), 2)]), Y.shape)
+    with pytest.raises(ValueError, match="only 0 and 1; got 2"):
+        clone(model).fit(X, twice)
