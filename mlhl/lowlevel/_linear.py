@@ -139,8 +139,9 @@ class LinearClassifier(MultiLabelClassifier):
         labels = _spread_by_frequency(self.shares_)
         if not (len(held) and len(labels)):
             return path[len(path) // 2], prior
-        problem, queries = self._problem(X[rows], Y[:, labels][rows]), X[held]
-        known = ~np.isnan(truth := dense_labels(Y[:, labels])[held])
+        probed = Y[:, labels]
+        problem, queries = self._problem(X[rows], probed[rows]), X[held]
+        known = ~np.isnan(truth := dense_labels(probed[held]))
         best = -np.inf, path[0], np.empty(0)
         for C in path:
             problem.solve(C, self.tol, self.max_passes, rng)

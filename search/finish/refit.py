@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from copy import copy
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 from sklearn.base import clone
@@ -103,7 +103,7 @@ class _Parts:
         self, bench: Workbench, winner: Winner, splits: list[Split], most_rows: Mapping[str, int]
     ) -> None:
         self._bench, self._winner, self._splits, self._most_rows = bench, winner, splits, most_rows
-        self._sample = cache(self._share_sample)
+        self._samples: dict[int, tuple[Stage, int]] = {}
 
     @cached_property
     def _shared(self) -> list[Stage]:
@@ -151,10 +151,12 @@ class _Parts:
     def _share(self, split: Split) -> Stage:
         return self._bench.executor.constant(uuid.uuid4().hex, split)
 
-    def _share_sample(self, size: int) -> tuple[Stage, int]:
-        X, Y, _ = self._splits[0]
-        rows = sampled(np.arange(Y.shape[0]), size, self._bench.task.recipes.seed)
-        return self._share(Split(X[rows], Y[rows], None)), len(rows)
+    def _sample(self, size: int) -> tuple[Stage, int]:
+        if size not in self._samples:
+            X, Y, _ = self._splits[0]
+            rows = sampled(np.arange(Y.shape[0]), size, self._bench.task.recipes.seed)
+            self._samples[size] = self._share(Split(X[rows], Y[rows], None)), len(rows)
+        return self._samples[size]
 
     def _member(self, trial: Trial, seed: int) -> list[Stage]:
         task = self._bench.task
