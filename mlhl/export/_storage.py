@@ -24,6 +24,7 @@ from mlhl.export._migration import (
 )
 from mlhl.export._model import Model
 from mlhl.export._packing import pack, unpack
+from mlhl.export._skops import skops_io
 from mlhl.export._trust import foreign_types
 from mlhl.export._typical import stand_ins
 from mlhl.export._versions import describe_changes, running_versions
@@ -47,12 +48,10 @@ def save_model(model: Model, path: str | PathLike[str]) -> list[str]:
     list of str
         The types in the model that :func:`load_model` will have to be told to trust.
     """
-    import skops.io  # Slow: it imports every estimator of scikit-learn.
-
     folder = Path(path)
     if (folder / MANIFEST).exists():
         raise InputError(f"{folder} already holds a model. Remove it or choose another folder.")
-    archive = skops.io.dumps(pack(model.estimator))
+    archive = skops_io().dumps(pack(model.estimator))
     folder.mkdir(parents=True, exist_ok=True)
     # Zstandard, because the archive's own deflate would take most of the time of saving a forest.
     with pa.output_stream(folder / ESTIMATOR, compression="zstd") as stream:
@@ -67,7 +66,7 @@ def save_model(model: Model, path: str | PathLike[str]) -> list[str]:
         "typical": dict(model.typical),
     }
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-    return foreign_types(skops.io.get_untrusted_types(data=archive))
+    return foreign_types(skops_io().get_untrusted_types(data=archive))
 
 
 def _carried(estimator: Estimator) -> list[Embedder]:
@@ -104,8 +103,6 @@ def load_model(path: str | PathLike[str], *, trust: bool | Iterable[str] = ()) -
         If the model is missing, damaged, from a later release, holds a type that is not trusted,
         or does not work with the installed scikit-learn or skops.
     """
-    import skops.io
-
     folder = find_model(path)
     try:
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
@@ -118,7 +115,7 @@ def load_model(path: str | PathLike[str], *, trust: bool | Iterable[str] = ()) -
         raise _damaged(folder, error) from error
     changes = describe_changes(manifest, folder)
     with _explained(folder, changes):
-        types = skops.io.get_untrusted_types(file=io.BytesIO(archive))
+        types = skops_io().get_untrusted_types(file=io.BytesIO(archive))
     if trust is not True and (refused := sorted(set(foreign_types(types)) - set(trust or ()))):
         if changes and all(name.startswith(_LIBRARIES) for name in refused):
             raise _unusable(folder, f"unknown types: {', '.join(refused)}", changes)
@@ -128,7 +125,7 @@ def load_model(path: str | PathLike[str], *, trust: bool | Iterable[str] = ()) -
             f"(in Python, trust={refused})."
         )
     with _explained(folder, changes):
-        estimator = unpack(skops.io.loads(archive, trusted=types))
+        estimator = unpack(skops_io().loads(archive, trusted=types))
         upgrade_encoders(estimator)
         add_new_parameters(estimator)
         check_indices(estimator)
@@ -167,10 +164,8 @@ def _unusable(folder: Path, cause: str, changes: str) -> InputError:
 
 def reloaded(estimator: Estimator) -> Estimator:
     """Return an estimator as it is after saving and loading, or raise whatever those raise."""
-    import skops.io
-
-    archive = skops.io.dumps(pack(estimator))
-    return unpack(skops.io.loads(archive, trusted=skops.io.get_untrusted_types(data=archive)))
+    archive = skops_io().dumps(pack(estimator))
+    return unpack(skops_io().loads(archive, trusted=skops_io().get_untrusted_types(data=archive)))
 
 
 def _damaged(folder: Path, error: Exception) -> InputError:

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from copy import copy
 from dataclasses import replace
@@ -131,9 +132,13 @@ class _Parts:
                 submit(self._member(members[place], seed), 1): place
                 for place, seed in (self._repeats() if spare and spare() > 0 else ())
             }
-            executor.advance(0)
-            meanwhile()
-            executor.wait(needed, limit)
+            # In a thread, since each stage that ends must be followed by the next.
+            with ThreadPoolExecutor(1) as driver:
+                own_work = driver.submit(meanwhile)
+                executor.wait(needed, limit)
+                while not (own_work.done() or all(job.ended for job in repeats)):
+                    executor.advance(_TICK)
+                own_work.result()
             fitted = {}
             for job in sorted(needed, key=lambda job: job.error is None):
                 try:

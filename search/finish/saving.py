@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 
 from mlhl.data import Dataset, take_rows
 from mlhl.errors import InputError
-from mlhl.export import Model, reloaded, typical_values
+from mlhl.export import Model, reloaded, skops_io, typical_values
 from mlhl.lowlevel import LOW_LEVELS
 from mlhl.stages import Split, Stage, fit
 from mlhl.typing import Estimator, Table
@@ -28,8 +28,7 @@ _ROWS, _LABELS, _SECONDS = 200, 4, 30.0
 
 def load_writers() -> None:
     """Import what `write_model` needs, which takes seconds that the workers can use meanwhile."""
-    import skops.io  # noqa: F401
-
+    skops_io()
     mlflow_module()
 
 

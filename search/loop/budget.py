@@ -56,14 +56,14 @@ class Budget:
     def slowness(self) -> float:
         """Return the factor by which this machine takes longer than estimates of time say.
 
-        A small task is timed now and then. The lower quartile counts, as the workers disturb it.
+        A small task is timed now and then. The quickest run counts, as the workers disturb it.
         """
         if not self.timed:
             return 1.0
         if (now := time.monotonic()) > self._paced + 1 and len(self._paces) < _MOST_PACES:
             task = timeit.Timer(lambda: sorted(map(str, range(20_000))), timer=time.thread_time)
-            self._paces, self._paced = sorted([*self._paces, min(task.repeat(3, number=1))]), now
-        return self._paces[len(self._paces) // 4] / _USUAL_SECONDS
+            self._paces, self._paced = [*self._paces, min(task.repeat(3, number=1))], now
+        return min(self._paces) / _USUAL_SECONDS
 
     def is_over(self) -> bool:
         """Whether the time is up, or the user has asked to stop."""

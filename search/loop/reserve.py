@@ -18,7 +18,7 @@ __all__ = ["Reserve"]
 #: These are seconds at a `Budget.slowness` of 1.
 _FINISH_SECONDS, _PER_CELL, _PER_ROW, _PER_VALUE, _PER_TRIAL = 3.0, 1.25e-6, 4e-6, 2e-8, 1e-4
 #: Beside the final fit, the driver imports the writers and calibrates each scored cell.
-_IMPORT_SECONDS, _PER_CALIBRATED = 2.0, 4e-7
+_IMPORT_SECONDS, _PER_CALIBRATED = 1.2, 4e-7
 #: Unless its model knows better, a fit's time grows as this power of its rows.
 _GROWTH = 1.5
 #: Up to this factor, it grows at least as its rows do.
@@ -164,10 +164,11 @@ class Reserve:
             if trial.scores and trial.params["graph"] == "none":
                 rule, seconds = trial.params["rule"], trial.seconds - trial.fit_seconds
                 by_rule[rule] = min(by_rule.get(rule, seconds), seconds)
-        graphs, turns = self._graph_seconds(), 1
+        turns = 1
         if self._task.config.ensemble:
-            turns += (2 if graphs else 1) * (3 if can_stack(self._bench.scorer.Y) else 1)
-        return turns * sum(by_rule.values()) + graphs
+            kinds = 2 if self._graph_seconds() else 1
+            turns += kinds * (3 if can_stack(self._bench.scorer.Y) else 1)
+        return turns * sum(by_rule.values())
 
     def _writing_seconds(self) -> float:
         shape = self._task.space.shape

@@ -14,8 +14,12 @@ def main(files: Path, secrets: Path, cpus: int | None) -> None:
     (secrets / "ray_bootstrap_config.yaml").write_text("{}\n")
     users_home, os.environ["HOME"] = str(Path.home()), str(secrets)
 
+    from ray._private import utils
     from ray._private.node import Node
     from ray._private.parameter import RayParams
+
+    # Ray waits for its dashboard's agent, which starts sooner if it has no modules to load.
+    utils.get_dashboard_dependency_error = ImportError
 
     class LeanNode(Node):
         def start_api_server(self, **_: object) -> None:

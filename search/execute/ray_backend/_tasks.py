@@ -1,7 +1,9 @@
 """Run stages as Ray tasks."""
 
 import logging
+import os
 import time
+import traceback
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +23,11 @@ logger = logging.getLogger("mlhl")
 
 #: Ray aborts the driver if a task is cancelled while it is still being submitted.
 _SECONDS_TO_SUBMIT = 0.5
+#: A stage is interrupted first. If it goes on for so long, its worker is killed, and a new one
+#: takes seconds to start.
+_SECONDS_TO_OBEY = 2.0
+#: An import or a compilation that is interrupted may stay half done.
+_FRAGILE = ("importlib.", "numba.")
 _SECONDS_TO_WARN = 20
 _INTERRUPTIONS = (
     exceptions.LocalRayletDiedError,
@@ -36,7 +43,13 @@ _INTERRUPTIONS = (
 def _work(*call: Any) -> Iterator[Any]:
     """Say that the work has begun, then give the value and the receipt."""
     yield None
-    receipt, value = run(*call)
+    try:
+        receipt, value = run(*call)
+    except KeyboardInterrupt as error:
+        frames = traceback.walk_tb(error.__traceback__)
+        if any(frame.f_globals.get("__name__", "").startswith(_FRAGILE) for frame, _ in frames):
+            os._exit(1)
+        raise
     yield value
     yield receipt
 
@@ -63,6 +76,8 @@ class RayBackend:
         self._nodes, self._demand = Nodes(workers, cpus_per_task), Demand()
         self._remotes: dict[Needs, Any] = {}
         self._tasks: dict[Any, _Task] = {}
+        #: When each task was interrupted that may still be running.
+        self._interrupted: dict[Any, float] = {}
         self._submitted = self._counted = 0.0
         self._has_warned = False
 
@@ -83,7 +98,8 @@ class RayBackend:
             )
 
     def close(self) -> None:
-        """Withdraw the request for workers."""
+        """Withdraw the request for workers, and leave no stage running."""
+        self._kill_the_deaf(after=0)
         self._demand.withdraw()
 
     def send_along(self, modules: Sequence[ModuleType]) -> None:
@@ -113,6 +129,7 @@ class RayBackend:
         return [ref for ref, task in self._tasks.items() if not task.has_begun]
 
     def wait(self, tasks: Sequence[Any], timeout: float) -> list[Any]:
+        self._kill_the_deaf(after=_SECONDS_TO_OBEY)
         if not tasks:
             return []
         if timeout:
@@ -127,12 +144,19 @@ class RayBackend:
 
     def cancel(self, task: Any) -> None:
         self._tasks.pop(task, None)
-        self._stop(task)
+        self._stop(task, force=False)
+        self._interrupted[task] = time.monotonic()
 
-    def _stop(self, task: Any) -> None:
+    def _kill_the_deaf(self, after: float) -> None:
+        for task, when in list(self._interrupted.items()):
+            if time.monotonic() - when >= after:
+                del self._interrupted[task]
+                self._stop(task, force=True)
+
+    def _stop(self, task: Any, *, force: bool) -> None:
         pause = max(self._submitted + _SECONDS_TO_SUBMIT - time.monotonic(), 0)
         if not ray.wait([task], timeout=pause)[0]:
-            ray.cancel(task, force=True)
+            ray.cancel(task, force=force)
 
     def _fresh_nodes(self) -> Nodes:
         if (now := time.monotonic()) - self._counted > 1:
@@ -144,7 +168,7 @@ class RayBackend:
                 self._nodes.count_taken(sum(held))
             for ref in late:
                 if self._nodes.is_stranded(self._tasks[ref].granted):
-                    self._stop(ref)  # It is started again, and then asks for less.
+                    self._stop(ref, force=True)  # It is started again, and then asks for less.
             if late and len(late) == len(self._tasks):
                 self._warn_of_waiting(now - self._submitted)
         return self._nodes
