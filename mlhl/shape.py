@@ -49,6 +49,8 @@ class Shape:
         The length of a row's text.
     mixed : bool
         Whether there are other columns beside the text.
+    cardinality : float
+        The mean number of labels in a row.
     """
 
     rows: int
@@ -66,6 +68,7 @@ class Shape:
     text_features: tuple[str, ...] = ()
     characters: float = 0.0
     mixed: bool = False
+    cardinality: float = 1.0
 
     @classmethod
     def of(
@@ -95,6 +98,7 @@ class Shape:
             text_features=_text_features(parts, characters * final_rows, embed=embed),
             characters=characters,
             mixed=0 < len(parts.texts) < len(schema.feature_names),
+            cardinality=float((Y[sample] == 1).sum() / len(sample)),
         )
         if (known := known_cells(Y)) is None:
             return shape
@@ -120,7 +124,8 @@ class Shape:
     @property
     def linear_seconds(self) -> float:
         """The rough time of one binary logistic regression."""
-        return 0.002 + (6e-9 if self.sparse else 2e-8) * self._cells + 1e-6 * self.rows
+        per_cell, per_row = (6e-9, 4e-6) if self.sparse else (2e-8, 1e-6)
+        return 0.002 + per_cell * self._cells + per_row * self.rows
 
     def distance_seconds(self, *, manhattan: bool = False) -> float:
         """Return the rough time of the distances between all pairs of rows."""
@@ -129,6 +134,11 @@ class Shape:
     def neighbour_seconds(self, *, manhattan: bool = False) -> float:
         """Return the rough time of finding every row's nearest rows."""
         return self.distance_seconds(manhattan=manhattan) + 4e-9 * self.rows**2
+
+    @property
+    def graph_seconds(self) -> float:
+        """The rough time of finding every row's nearest rows in each label."""
+        return self.neighbour_seconds() + 2e-9 * self.cardinality * self.rows**2
 
     @property
     def _cells(self) -> float:

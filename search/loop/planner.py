@@ -186,7 +186,7 @@ class AdaptivePlanner:
         """Whether the neighbour search that all graphs share is done, required or cheap enough."""
         if self._best_graph or "none" not in self._space.cheap["graph"]:
             return True
-        seconds = self._slowness() * self._n_folds * self._space.shape.neighbour_seconds()
+        seconds = self._slowness() * self._n_folds * self._space.shape.graph_seconds
         return seconds <= GRAPH_SHARE * affordable
 
     def _cheap_is_due(self) -> bool:
