@@ -19,6 +19,7 @@ SHORT = {
     "loading": "loading.py",
     "serving": "serving.py",
     "search": "search_speed.py",
+    "first": "first_search.py",
     "honesty": "honesty.py",
     "explaining": "explaining.py",
     "predicting": "predicting.py",

@@ -186,7 +186,8 @@ def main():
     ):
         write_data(Path("data.csv"), args.rows, args.labels)
         data = {"data": "data.csv", "labels": "y*"}
-        results = real_results(SearchConfig(**data))
+        configs = {budget: SearchConfig(**data, **budgets[budget]) for budget in args.budgets}
+        results = {budget: real_results(config) for budget, config in configs.items()}
         while True:  # Until every worker has started, so that all of these overlap.
             spans = ray.get(
                 [[*s][-1] for s in [sleep.remote((1, None)) for _ in range(args.workers)]]
@@ -200,9 +201,8 @@ def main():
             print(
                 f"| {args.workers} | {seconds:g} s | Ray alone | {most:.1%} | | | | |", flush=True
             )
-            for budget in args.budgets:
-                backend = SleepingBackend(args.workers, seconds, results)
-                config = SearchConfig(**data, **budgets[budget])
+            for budget, config in configs.items():
+                backend = SleepingBackend(args.workers, seconds, results[budget])
                 cells = measure(config, backend, args.warm_up, args.window)
                 print(f"| {args.workers} | {seconds:g} s | {budget} | {cells} |", flush=True)
 

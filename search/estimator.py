@@ -64,8 +64,8 @@ class MultiLabelSearchCV(MetaClassifier):
         Seconds, or text such as ``"10m"``. With neither budget the search takes 5 minutes.
     cv : int, splitter or iterable, default=None
         A number of stratified folds, in which groups and copies of a row stay together; a
-        scikit-learn splitter; or pairs of training and test indices. None makes five folds, and on
-        large data scores only some of them.
+        scikit-learn splitter; or pairs of training and test indices. None makes five folds. On
+        large data it scores only some of them, and with time to spare it repeats them.
     embed : bool or str, default=False
         Whether to try pretrained embeddings of the texts, or the name or folder of their model.
     sampler : {"tpe", "random", "grid"}, default="tpe"

@@ -48,9 +48,10 @@ class Splits:
         self.places = np.split(np.argsort(order), np.cumsum([*map(len, tests)])[:-1])
 
     @classmethod
-    def from_folds(cls, folds: Array) -> Self:
+    def from_folds(cls, folds: Array, *repeats: Array) -> Self:
         """Score each fold after training on all other rows. A negative fold is never scored."""
-        return cls(((folds != fold, folds == fold) for fold in range(folds.max() + 1)), len(folds))
+        cuts = (folds, *repeats)
+        return cls(((x != i, x == i) for x in cuts for i in range(x.max() + 1)), len(folds))
 
     @classmethod
     def forward(cls, folds: Array, groups: Array) -> Self:

@@ -76,8 +76,11 @@ def _read(path: Path) -> dict[str, Any]:
     if not folder.result.is_file():
         raise InputError(f"The search in {path} has not finished. Go on with it by --resume.")
     result = read_json(folder.result)
+    folds = result["fold_scores"]
     return {
-        **{key: result[key] for key in ("metric", "seed", "test", "fold_scores", "run_id")},
+        **{key: result[key] for key in ("metric", "seed", "test", "run_id")},
+        # Searches share their first cut into folds, whatever their budgets.
+        "fold_scores": folds[: len(folds) // result.get("n_repeats", 1)],
         "folder": path,
         "method": result["name"],
         "dataset": result["data"]["name"],

@@ -87,11 +87,12 @@ def continued(setup: Setup, folder: Folder) -> Setup:
             f"Cannot continue {folder.path}, because this changed: {'; '.join(changes)}. "
             "Put it back, or start a new search with another --out."
         )
+    repeats = list(np.load(folder.repeats)) if folder.repeats.exists() else []
     return replace(
         setup,
         id=stored["id"],
         name=setup.config.name or stored["name"],
-        problem=replace(setup.problem, assignment=np.load(folder.folds)),
+        problem=replace(setup.problem, assignment=np.load(folder.folds), repeats=repeats),
         space=setup.space.restored(stored["space"]),
         first_format=stored["first_format"],
     )
@@ -121,6 +122,10 @@ def save_manifest(folder: Folder, setup: Setup, history: History, *, fitting: bo
         elif models := [m for m in code if upgraded or before["code"].get(m) != code[m]]:
             history.add("outdated", models=models, versions=before["versions"])
     save_array(folder.folds, setup.problem.assignment)
+    if setup.problem.repeats:
+        save_array(folder.repeats, np.array(setup.problem.repeats))
+    else:
+        folder.repeats.unlink(missing_ok=True)
     content = {
         "format_version": FORMAT_VERSION,
         "first_format": setup.first_format,

@@ -1,7 +1,7 @@
 """The rows of a search: which are trained on, in which folds, and which are kept for the test."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -86,6 +86,8 @@ class Problem:
         A user's own splits. ``assignment`` then has the last of them that scores each row.
     by_time : bool
         Whether the rows were cut by their time.
+    repeats : list of ndarray
+        Further assignments of the same rows to other folds.
     """
 
     data: Dataset
@@ -95,6 +97,7 @@ class Problem:
     published: bool = False
     given: Splits | None = None
     by_time: bool = False
+    repeats: Sequence[Array] = ()
 
     @classmethod
     def with_splits(cls, data: Dataset, splits: Splits) -> Self:
@@ -201,10 +204,15 @@ class Problem:
         """The folds, over the rows of `train`."""
         if self.given:
             return self.given
-        folds = self.assignment[self._seen]
+        cuts = [folds[self._seen] for folds in (self.assignment, *self.repeats)]
         if self.data.order is None:
-            return Splits.from_folds(folds)
-        return Splits.forward(folds, self.groups[self._seen])
+            return Splits.from_folds(*cuts)
+        return Splits.forward(cuts[0], self.groups[self._seen])
+
+    @property
+    def n_repeats(self) -> int:
+        """How many lines in a row each scored row has in the out-of-fold arrays."""
+        return 1 + len(self.repeats)
 
     @property
     def looks_ahead(self) -> bool:

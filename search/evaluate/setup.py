@@ -17,6 +17,7 @@ from mlhl.promise import PrecisionThresholds
 from mlhl.recipes import Recipes
 from mlhl.shape import Shape
 from mlhl.typing import Table
+from search.evaluate.repeats import with_repeats
 from search.evaluate.rows import Problem
 from search.evaluate.workbench import Task
 from search.record.folder import FORMAT_VERSION, Folder
@@ -83,6 +84,7 @@ class Setup:
         )
         if (known := known_cells(problem.data.Y)) is not None:  # The final fit has all of them.
             shape = replace(shape, known_share=float(known.mean()))
+        problem = with_repeats(problem, config, shape)
         grid, promised = config.sampler == "grid", bool(metric.promise)
         space = Space.build(config.space, models, metric.name, shape, grid=grid, promised=promised)
         name = config.name or (config.out.resolve().name if config.out else problem.data.name)
@@ -101,7 +103,8 @@ class Setup:
             self.embedder,
             self.metric.promise,
         )
-        key = summary["hash"] + summary["folds_hash"] + str(self.embedder or "")
+        key = summary["hash"] + summary["folds_hash"] + problem.splits.digest()
+        key += str(self.embedder or "")
         refits = [*{problem.splits.n_rows, len(problem.final[1])}]
         refits += [len(problem.by_key[0][1])] if problem.by_key else []
         groups = problem.scored_groups
@@ -116,6 +119,7 @@ class Setup:
             key,
             refits,
             shared,
+            problem.n_repeats,
         )
 
     def history(self, folder: Folder) -> History:

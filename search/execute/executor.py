@@ -6,7 +6,7 @@ import math
 import statistics
 import time
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -65,6 +65,11 @@ class Job:
     def ended(self) -> bool:
         """Whether every stage has its result, or one has failed."""
         return self.error is not None or all(node.ended for node in self.targets)
+
+    @property
+    def is_under_way(self) -> bool:
+        """Whether it has no stage left to start."""
+        return self.ended or all(node.ended or node.task is not None for node in self.targets)
 
     @property
     def error(self) -> StageError | None:
@@ -183,9 +188,16 @@ class Executor:
             self.release(job)
             job.given_up = error
 
-    def wait(self, jobs: Sequence[Job], limit: float | None = None) -> None:
+    def wait(
+        self,
+        jobs: Sequence[Job],
+        limit: float | None = None,
+        *,
+        until: Callable[[Job], bool] = lambda job: job.ended,
+    ) -> None:
         """Work until all of the jobs have ended or one has failed. Each gets ``limit`` seconds."""
-        while not (all(job.ended for job in jobs) or any(job.error for job in jobs)):
+        self._fill_slots()
+        while not (all(map(until, jobs)) or any(job.error for job in jobs)):
             self.advance(1.0)
             if limit:
                 self.stop_overdue(jobs, limit)

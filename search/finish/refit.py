@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from copy import copy
 from dataclasses import replace
@@ -72,7 +71,8 @@ def refit(
     def in_the_driver() -> None:
         if rule is not None:
             bench.scorer.teach(rule, winner.evaluation.proba, winner.params["tau"])
-        calibrator.fit(winner.evaluation.proba, bench.scorer.Y)
+        once = slice(None, None, bench.task.n_repeats)  # It must not take repeats for more rows.
+        calibrator.fit(winner.evaluation.proba[once], bench.scorer.Y[once])
         meanwhile()
 
     splits = [Split(bench.read(X), packed(Y), None) for X, Y in row_sets]
@@ -132,13 +132,10 @@ class _Parts:
                 submit(self._member(members[place], seed), 1): place
                 for place, seed in (self._repeats() if spare and spare() > 0 else ())
             }
-            # In a thread, since each stage that ends must be followed by the next.
-            with ThreadPoolExecutor(1) as driver:
-                own_work = driver.submit(meanwhile)
-                executor.wait(needed, limit)
-                while not (own_work.done() or all(job.ended for job in repeats)):
-                    executor.advance(_TICK)
-                own_work.result()
+            # A worker that needed its next stage meanwhile would stand idle.
+            executor.wait(needed, limit, until=lambda job: job.is_under_way)
+            meanwhile()
+            executor.wait(needed, limit)
             fitted = {}
             for job in sorted(needed, key=lambda job: job.error is None):
                 try:

@@ -36,7 +36,8 @@ def publish(
     """Write into ``folder`` what goes with the exported ``model``."""
     result, scored, resampled = verdict
     hybrid, predictions = model["hybrid"], folder / "predictions"
-    save_array(predictions / "out_of_fold.npy", hybrid.calibrate(winner.evaluation.proba))
+    out_of_fold = winner.evaluation.proba[:: problem.n_repeats]
+    save_array(predictions / "out_of_fold.npy", hybrid.calibrate(out_of_fold))
     if tested:
         save_array(predictions / "test.npy", tested.proba)
     if result["test"]:

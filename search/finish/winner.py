@@ -98,6 +98,8 @@ def best_blend(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Wi
     # A fold with no score counts as the worst that any candidate has there.
     values = pd.DataFrame(sign * np.array(ours + theirs))
     values = values.fillna(values.min()).fillna(0).to_numpy()
+    # Repeats share their rows, so one of them cannot choose for another.
+    values = values.reshape(len(values), bench.task.n_repeats, -1)
     wins = _score_of_choosing(values[: len(ours)]) > _score_of_choosing(values[len(ours) :])
     return best if wins else None
 
@@ -178,5 +180,5 @@ def _score_of_choosing(values: Array) -> float:
 
     The best mean of thousands of trials is partly luck, and would beat a better blend.
     """
-    chosen = (values.sum(axis=1, keepdims=True) - values).argmax(axis=0)
-    return float(values[chosen, np.arange(values.shape[1])].mean())
+    chosen = (values.sum(axis=-1, keepdims=True) - values).argmax(axis=0, keepdims=True)
+    return float(np.take_along_axis(values, chosen, axis=0).mean())

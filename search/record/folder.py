@@ -35,6 +35,7 @@ class Folder:
         self.result = self.path / "result.json"
         self.model = self.path / "model"
         self.folds = self.path / "predictions" / "folds.npy"
+        self.repeats = self.folds.with_name("repeated_folds.npy")
         self.resamples = self.folds.with_name("test_resamples.npy")
         self._staging = self.path / "staging"
 
@@ -66,7 +67,7 @@ class Folder:
     def is_empty(self) -> bool:
         """Whether the folder holds nothing but what a search writes before its first proposal."""
         locks = self.path / ".lock", self.path / ".tracking.lock"
-        own = {*locks, self.study, self.folds.parent, self.folds}
+        own = {*locks, self.study, self.folds.parent, self.folds, self.repeats}
         if self.folds.exists():  # Or files with these names are somebody else's.
             own |= {self.settings, self.tracking}
         return all(each in own or each.suffix == ".part" for each in self.path.rglob("*"))

@@ -105,6 +105,12 @@ def test_urgent_jobs_overtake_with_their_inputs(executor):
     assert calls == ["input", "urgent", "late", "later"]
 
 
+def test_a_job_is_under_way_once_its_last_stage_has_started(executor):
+    job = executor.submit([Stage(step, Stage(step, name="first"), name="last")])
+    executor.wait([job], until=lambda job: job.is_under_way)
+    assert (calls, job.ended) == (["first"], False)
+
+
 def test_release_cancels_only_what_no_other_job_needs(executor):
     shared = Stage(step, name="shared")
     dropped = Stage(step, Stage(step, name="own"), shared, name="dropped")

@@ -1,7 +1,9 @@
 """The Ray that a search starts for itself, watched on a host that runs nothing else."""
 
 import json
+import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -121,3 +123,24 @@ def test_a_ray_that_cannot_be_kept_to_loopback_is_refused(monkeypatch):
     with pytest.raises(InputError, match="cannot be kept to loopback"), open_executor(workers=1):
         pass
     assert heads() == []
+
+
+@pytest.mark.parametrize(
+    ("module", "is_deaf", "survives"),
+    [("own", False, True), ("own", True, False), ("numba.x", False, False)],
+)
+def test_a_cancelled_stage_costs_its_worker_only_if_it_must(module, is_deaf, survives, tmp_path):
+    def hangs():
+        (tmp_path / "begun").touch()
+        while True:
+            with suppress(*[KeyboardInterrupt] * is_deaf):
+                eval("sleep(0.05)", {"__name__": module, "sleep": time.sleep})
+
+    with open_executor(workers=1) as executor:
+        before = executor.compute([Stage(lambda turn: os.getpid(), turn=0)])
+        job = executor.submit([Stage(hangs)])
+        while not (tmp_path / "begun").exists():
+            executor.advance(0.1)
+        executor.release(job)
+        after = executor.compute([Stage(lambda turn: os.getpid(), turn=1)])
+    assert (before == after) == survives

@@ -1,6 +1,8 @@
 import io
 import json
 import shutil
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -222,3 +224,11 @@ def test_a_model_of_format_1_reads_lists_and_records_as_it_did():
     folder = Path(__file__).with_name("stored") / "format-1-objects"
     rows = pd.read_json(folder / "rows.jsonl", lines=True)
     assert_frame_equal(load_model(folder).predict_proba(rows), pd.read_csv(folder / "answers.csv"))
+
+
+def test_skops_is_imported_without_pytorch(tmp_path):
+    (tmp_path / "torch.py").write_text("raise SystemExit('PyTorch was imported')")
+    code = (
+        "import sys, mlhl.export; mlhl.export.skops_io().dumps(1); assert all(sys.modules.values())"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

@@ -13,7 +13,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import BernoulliNB
 
 from mlhl import HybridClassifier, load_model
-from mlhl.data import Encoder, Splits, as_dataset, assign_folds
+from mlhl.data import Encoder, Scaler, Splits, as_dataset, assign_folds
 from mlhl.lowlevel import LOW_LEVELS
 from mlhl.objective import Metric
 from mlhl.recipes import Recipes
@@ -227,3 +227,18 @@ def test_rules_on_one_large_split_are_learned_twice_and_never_on_their_own_rows(
 
     assert (Scorer(Y, splits, Metric("f1_macro"), Recipes(), {}).nested(answer) == 1).all()
     assert overlaps == [0] * n_parts
+
+
+@pytest.mark.parametrize(("n_rows", "dtype"), [(1000, np.float64), (60_000, np.float32)])
+def test_many_values_are_halved_only_after_their_offset_is_gone(n_rows, dtype):
+    noise = np.random.default_rng(0).normal(size=(n_rows, 100))
+    scaled = Scaler().fit_transform(1e9 + noise)
+    assert scaled.dtype == dtype
+    assert_allclose(scaled, (noise - noise.mean(axis=0)) / noise.std(axis=0), atol=1e-2)
+
+
+def test_numbers_beside_many_categories_are_32_bit_and_keep_their_differences():
+    rows = pd.DataFrame({"x": 1e12 + np.arange(900.0), "c": [f"v{i // 3}" for i in range(900)]})
+    encoded = Encoder().fit_transform(rows.astype({"c": "category"}))
+    assert encoded.dtype == np.float32
+    assert (np.diff(encoded[:, 0].toarray().ravel()) > 0).all()

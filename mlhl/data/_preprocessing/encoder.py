@@ -183,7 +183,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         blocks = [*(self.table_weight * block for block in table), *texts]
         if not self.sparse_:
             return np.hstack([*map(dense, blocks)])
-        dtype = np.result_type(*(block.dtype for block in texts or table))
+        dtype = np.result_type(np.float32, *(block.dtype for block in texts))
         return sparse.hstack([sparse.csr_matrix(x, dtype=dtype) for x in blocks], format="csr")
 
     def _text_blocks(self, parts: Parts) -> list[Table]:

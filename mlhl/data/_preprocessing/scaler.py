@@ -14,6 +14,8 @@ from mlhl.errors import check_choice
 from mlhl.typing import Array, Estimator, Table
 
 SCALINGS = ("none", "standard", "minmax", "quantile", "tfidf")
+#: More stored values than this are worth halving. Once scaled, they lose nothing that matters.
+_MOST_DOUBLES = 5_000_000
 
 
 class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -32,6 +34,8 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     transformer_ : estimator or None
     sparse_ : bool
         Whether the training rows were sparse. Later rows are converted to match.
+    dtype_ : str
+        That of the output: float32 if the training rows had over 5 million values, else float64.
     n_features_in_ : int
 
     Examples
@@ -39,6 +43,9 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     >>> Scaler("minmax").fit_transform([[2.0], [4.0], [10.0]]).ravel()
     array([0.  , 0.25, 1.  ])
     """
+
+    # Earlier models were stored without this.
+    dtype_ = "float64"
 
     def __init__(self, scaling: str = "standard") -> None:
         self.scaling = scaling
@@ -49,6 +56,8 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64)
         self.sparse_ = sparse.issparse(X)
         self.transformer_ = self._make_transformer(X.shape[0])
+        is_large = self.transformer_ is not None and X.size > _MOST_DOUBLES
+        self.dtype_ = "float32" if is_large else "float64"
         if self.transformer_ is not None:
             self.transformer_.fit(X)
         return self
@@ -59,7 +68,9 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
         layout = sparse.csr_matrix if self.sparse_ else dense
         X = layout(X)
-        return X if self.transformer_ is None else layout(self.transformer_.transform(X))
+        if self.transformer_ is None:
+            return X
+        return layout(self.transformer_.transform(X)).astype(self.dtype_, copy=False)
 
     def _make_transformer(self, n_samples: int) -> Estimator | None:
         match self.scaling:
