@@ -133,7 +133,9 @@ def conduct(
             with opened as workers, workers.scope():
                 bench = _workbench(setup, folder, workers, progress)
                 n_test = setup.problem.summary()["test_rows"]
-                reserve = Reserve(bench, history, budget, uploader.backlog_seconds, n_test)
+                reserve = Reserve(
+                    bench, history, budget, uploader.backlog_seconds, n_test, files=files
+                )
                 if files:
                     refuse_unsavable(bench)
                 _run_trials(bench, history, budget, reserve, study, uploader, progress)

@@ -17,6 +17,8 @@ __all__ = ["Reserve"]
 #: Judging and writing take so long, and more for each test cell, row, feature value and trial.
 #: These are seconds at a `Budget.slowness` of 1.
 _FINISH_SECONDS, _PER_CELL, _PER_ROW, _PER_VALUE, _PER_TRIAL = 3.0, 1.25e-6, 4e-6, 2e-8, 1e-4
+#: Without files there is only the judging, which is this share of that.
+_JUDGING_SHARE = 0.3
 #: Beside the final fit, the driver imports the writers and calibrates each scored cell.
 _IMPORT_SECONDS, _PER_CALIBRATED = 1.2, 4e-7
 #: Unless its model knows better, a fit's time grows as this power of its rows.
@@ -40,8 +42,8 @@ _CUT = 0.1
 class Reserve:
     """Estimates from the history what the final fit, the test and the writing will take.
 
-    ``upload_seconds`` gives the time that so many trials still need to reach MLflow, and
-    ``n_test`` is the number of test rows.
+    ``upload_seconds`` gives the time that so many trials still need to reach MLflow,
+    ``n_test`` is the number of test rows, and ``files`` whether a model and a report are written.
     """
 
     def __init__(
@@ -51,6 +53,8 @@ class Reserve:
         budget: Budget,
         upload_seconds: Callable[[int], float],
         n_test: int,
+        *,
+        files: bool = True,
     ) -> None:
         self._bench, self._task, self._history = bench, bench.task, history
         self._budget, self._upload_seconds = budget, upload_seconds
@@ -58,7 +62,7 @@ class Reserve:
         self._members = functools.lru_cache(maxsize=POOL_SIZE)(self._find_members)
         pairs = self._task.splits.pairs
         self._fold_rows = sum(len(train) for train, _ in pairs) // len(pairs)
-        self._at_start = budget.left
+        self._at_start, self._files = budget.left, files
         self._scored_rows, self._n_test = len(bench.scorer.Y) / len(pairs), n_test
 
     def __call__(self) -> float:
@@ -131,7 +135,7 @@ class Reserve:
         stages = [graphs * (rows / self._fold_rows) ** _GROWTH for rows in self._task.refits]
         stages += [seconds for fit in members for seconds in self._stage_seconds(fit, most)]
         calibrating = _PER_CALIBRATED * self._bench.scorer.Y.size
-        stages.append(self._budget.slowness() * (_IMPORT_SECONDS + calibrating))
+        stages.append(self._budget.slowness() * (_IMPORT_SECONDS * self._files + calibrating))
         fitting = max(sum(stages) / max(self._bench.executor.backend.slots(), 1), *stages)
         return float(_MARGIN * fitting + self._test_seconds(members))
 
@@ -178,6 +182,8 @@ class Reserve:
             + (_PER_ROW + _PER_VALUE * shape.width) * shape.final_rows
             + _PER_TRIAL * len(self._history.trials)
         )
+        if not self._files:
+            return self._budget.slowness() * work * _JUDGING_SHARE
         return self._budget.slowness() * work + dependence_seconds(self._budget.seconds)
 
     def _graph_seconds(self) -> float:

@@ -193,15 +193,16 @@ def test_many_columns_of_few_categories_stay_sparse(n_columns, is_sparse):
 
 
 def reserves(folder, monkeypatch, cases):
-    """Return the seconds kept for the end, for each slowness and number of test rows."""
+    """Return the seconds kept for the end, for each slowness, test size and `files`."""
     kept = []
 
     def run(scheduler, reserve, progress, run=Scheduler.run):
         run(scheduler, reserve, progress)
-        for slowness, n_test in cases:
+        for slowness, n_test, files in cases:
             budget = Budget(SearchConfig(time=600), time.monotonic())
             budget.slowness = lambda slowness=slowness: slowness
-            kept.append(Reserve(scheduler._bench, scheduler._history, budget, float, n_test)())
+            state = scheduler._bench, scheduler._history, budget
+            kept.append(Reserve(*state, float, n_test, files=files)())
 
     monkeypatch.setattr(Scheduler, "run", run)
     space = {"low_level": ["br-nb"], "graph": "none"}
@@ -210,8 +211,10 @@ def reserves(folder, monkeypatch, cases):
     return kept
 
 
-def test_a_slow_machine_and_many_test_rows_get_more_time_for_the_end(tmp_path, monkeypatch):
-    usual, slow, tested = reserves(tmp_path, monkeypatch, [(1, 60), (4, 60), (1, 5_000_000)])
+def test_a_slow_machine_many_test_rows_and_files_get_more_time_for_the_end(tmp_path, monkeypatch):
+    cases = [(1, 60, True), (4, 60, True), (1, 5_000_000, True), (1, 60, False)]
+    usual, slow, tested, bare = reserves(tmp_path, monkeypatch, cases)
+    assert bare < usual / 2
     assert slow > usual + 10
     assert tested > usual + 10
 
