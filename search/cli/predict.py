@@ -3,9 +3,10 @@
 import argparse
 import shutil
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 #: So many rows are predicted at a time, or fewer if they would have more probabilities.
 _CHUNK_ROWS, _CHUNK_CELLS = 20_000, 4_000_000
+#: A file is parsed several chunks at a time, and the writer needs work for that long.
+_MOST_WAITING = 6
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,15 +70,18 @@ def run(args: argparse.Namespace) -> None:
     if columns.has_duplicates:
         raise InputError("--explain writes 'reasons', which is a label too. Add --tags or --top.")
     _refuse_clashes(args.keep, columns, model.schema)
-    # Spelling out probabilities takes as long as finding them, so it overlaps with the next chunk.
-    with _whole_or_nothing(args.out) as file, ThreadPoolExecutor(1) as writer:
-        writing = writer.submit(file.flush)
+    # Spelling out probabilities takes as long as finding them, so it overlaps with later chunks.
+    with _whole_or_nothing(args.out) as file, ExitStack() as stack:
+        stack.callback((writer := ThreadPoolExecutor(1)).shutdown, cancel_futures=True)
+        writing = deque[Future[None]]()
         for number, (X, kept) in enumerate(_chunks(args, model.schema)):
             _refuse_clashes(kept.columns, columns, model.schema)
             parts = [part.reset_index(drop=True) for part in (kept, _answers(args, model, X))]
-            writing.result()
-            writing = writer.submit(write_csv, pd.concat(parts, axis=1), file, header=number == 0)
-        writing.result()
+            writing.append(writer.submit(write_csv, pd.concat(parts, axis=1), file, number == 0))
+            if len(writing) > _MOST_WAITING:
+                writing.popleft().result()
+        for each in writing:
+            each.result()
 
 
 def _answers(args: argparse.Namespace, model: Model, X: Table) -> Table:

@@ -103,7 +103,7 @@ class Scheduler:
     def run(self, reserve: Callable[[], float], progress: Callable[[], None]) -> None:
         """Search, calling ``progress`` often. ``reserve`` gives the seconds to leave at the end."""
         try:
-            self._refill(reserve())
+            self._refill(0)
             while self._pending and not self._must_stop(kept := reserve()):
                 limit = self._budget.trial_limit(self._executor.backend.slots())
                 self._executor.stop_overdue(self._jobs(), limit)

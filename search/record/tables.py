@@ -66,10 +66,11 @@ def _spelled(block: pd.DataFrame) -> Any:
     """Return the cells of columns of one type as CSV, row after row."""
     dtype = block.dtypes.iloc[0]
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
-        numbers = pa.array(block.to_numpy().ravel(), from_pandas=True)
-        cells = numbers.cast(pa.large_string())
-        if dtype.kind == "f":
-            cells = _enclosed(cells, pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-")), "", ".0")
+        numbers = block.to_numpy().ravel()
+        cells = pa.array(numbers, from_pandas=True).cast(pa.large_string())
+        if dtype.kind == "f":  # Arrow writes 1.0 as 1, and only 1e+10 and more with an exponent.
+            is_whole = (numbers == np.trunc(numbers)) & (np.abs(numbers) < 1e10)
+            cells = _enclosed(cells, pa.array(is_whole), "", ".0")
         return cells.fill_null("")
     cells = pa.array(block.astype("str").to_numpy().ravel(), pa.large_string(), from_pandas=True)
     is_formula = pc.match_substring_regex(cells, _FORMULA)
@@ -81,8 +82,8 @@ def _spelled(block: pd.DataFrame) -> Any:
 def _enclosed(cells: Any, where: Any, before: str, after: str = "") -> Any:
     if not pc.any(where).as_py():
         return cells
-    enclosed = pc.binary_join_element_wise(_text(before), cells, _text(after), _text(""))
-    return pc.if_else(where, enclosed, cells)
+    few = pc.binary_join_element_wise(_text(before), cells.filter(where), _text(after), _text(""))
+    return pc.replace_with_mask(cells, where, few)
 
 
 def _joined(cells: Any, n_cells: int, separator: str) -> Any:
