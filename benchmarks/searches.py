@@ -22,7 +22,7 @@ def configured(**config):
     with tempfile.TemporaryDirectory() as folder:
         # Learned rules would cost the peer a second, inner cross-validation.
         config["space"] = config.get("space", {}) | {"rule": "tau"}
-        settings = {"data": "emotions", "ensemble": False, "out": "out"} | config
+        settings = {"data": "emotions", "folds": 5, "ensemble": False, "out": "out"} | config
         Path(folder, "config.yaml").write_text(yaml.safe_dump(settings))
         yield Path(folder)
 
