@@ -161,6 +161,18 @@ class Problem:
             by_time=data.order is not None,
         )
 
+    def repeated(self, n_repeats: int, seed: int) -> Self:
+        """Cut the rows into folds so many times in all, if plain folds score every one of them."""
+        rows = np.flatnonzero(self.assignment >= 0)
+        if n_repeats == 1 or self.given or self.aside or len(rows) < self.splits.n_rows:
+            return self
+        Y, groups, rng = self.data.Y[rows], self.groups[rows], np.random.RandomState(seed)
+        repeats = [self.assignment.copy() for _ in range(n_repeats - 1)]
+        for folds in repeats:
+            own_seed = rng.randint(2**31)
+            folds[rows] = assign_folds(Y, len(self.splits), groups=groups, random_state=own_seed)
+        return replace(self, repeats=repeats)
+
     @cached_property
     def train(self) -> Rows:
         """The rows that the search sees."""

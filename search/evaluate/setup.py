@@ -17,7 +17,7 @@ from mlhl.promise import PrecisionThresholds
 from mlhl.recipes import Recipes
 from mlhl.shape import Shape
 from mlhl.typing import Table
-from search.evaluate.repeats import with_repeats
+from search.evaluate.repeats import count_repeats
 from search.evaluate.rows import Problem
 from search.evaluate.workbench import Task
 from search.record.folder import FORMAT_VERSION, Folder
@@ -84,7 +84,7 @@ class Setup:
         )
         if (known := known_cells(problem.data.Y)) is not None:  # The final fit has all of them.
             shape = replace(shape, known_share=float(known.mean()))
-        problem = with_repeats(problem, config, shape)
+        problem = problem.repeated(count_repeats(config, shape), config.seed)
         grid, promised = config.sampler == "grid", bool(metric.promise)
         space = Space.build(config.space, models, metric.name, shape, grid=grid, promised=promised)
         name = config.name or (config.out.resolve().name if config.out else problem.data.name)

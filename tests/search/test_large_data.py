@@ -245,3 +245,11 @@ def test_numbers_beside_many_categories_are_32_bit_and_keep_their_differences():
     encoded = Encoder().fit_transform(rows.astype({"c": "category"}))
     assert encoded.dtype == np.float32
     assert (np.diff(encoded[:, 0].toarray().ravel()) > 0).all()
+
+
+@pytest.mark.parametrize("n_values", [3, 300])
+def test_a_huge_placeholder_in_a_new_row_gets_an_answer(n_values):
+    X, Y = table(900)
+    rows = pd.DataFrame({"x": X[:, 0], "c": [f"v{i % n_values}" for i in range(900)]})
+    model = Recipes().low_level({"low_level": "network", "scaling": "standard"}).fit(rows, Y)
+    assert np.isfinite(model.predict_proba(rows[:2].assign(x=[1e99, -1e99]))).all()

@@ -39,6 +39,7 @@ def search(out, resume=False, **settings):
         ({"time": "1h"}, 15),
         ({"n_copies": 100}, 5),
         ({"folds": 5}, 5),
+        ({"precision": 0.5}, 5),
         ({"trials": 50, "time": "1h"}, 5),
     ],
 )

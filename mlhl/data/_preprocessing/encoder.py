@@ -13,6 +13,7 @@ from mlhl.data._columns.categories import MANY_VALUES, Coded
 from mlhl.data._columns.schema import Schema
 from mlhl.data._columns.tags import Listed
 from mlhl.data._preprocessing.parts import Parts
+from mlhl.data._preprocessing.scaler import LARGEST
 from mlhl.data._preprocessing.text_features import LONG_FEATURES, TEXT_FEATURES, learn_columns
 from mlhl.data._sheet import dense
 from mlhl.errors import check_choice
@@ -174,7 +175,7 @@ class Encoder(TransformerMixin, BaseEstimator):
             flags[rows, columns] = values
             return np.hstack([numbers, flags])
         table = [
-            sparse.csr_matrix((numbers - self.means_) / self.scales_),
+            sparse.csr_matrix(((numbers - self.means_) / self.scales_).clip(-LARGEST, LARGEST)),
             sparse.csr_matrix(
                 (values / max(len(self.categories_), 1) ** 0.5, (rows, columns)), shape
             ),

@@ -16,6 +16,8 @@ from mlhl.typing import Array, Estimator, Table
 SCALINGS = ("none", "standard", "minmax", "quantile", "tfidf")
 #: More stored values than this are worth halving. Once scaled, they lose nothing that matters.
 _MOST_DOUBLES = 5_000_000
+#: A scaled value stops here, so that its square fits in 32 bits.
+LARGEST = 1e15
 
 
 class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -70,7 +72,10 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         X = layout(X)
         if self.transformer_ is None:
             return X
-        return layout(self.transformer_.transform(X)).astype(self.dtype_, copy=False)
+        X = layout(self.transformer_.transform(X))
+        values = X.data if self.sparse_ else X
+        values.clip(-LARGEST, LARGEST, out=values)
+        return X.astype(self.dtype_, copy=False)
 
     def _make_transformer(self, n_samples: int) -> Estimator | None:
         match self.scaling:
