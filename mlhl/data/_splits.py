@@ -21,6 +21,8 @@ class Splits:
     pairs : iterable of (train, test)
         Anything that indexes the rows, as a scikit-learn splitter yields.
     n_rows : int
+    n_repeats : int, default=1
+        The pairs are those of so many cuts of the same rows, one cut after another.
 
     Attributes
     ----------
@@ -29,6 +31,8 @@ class Splits:
         The scoring rows in ascending order, each as often as it is scored.
     places : list of ndarray
         Where each fold's rows are in `scored`.
+    first_cut : slice
+        The entries of `scored` that the first cut gives, for whatever must not count repeats.
 
     Examples
     --------
@@ -37,21 +41,23 @@ class Splits:
     ([1, 2, 3], [10, 20, 30])
     """
 
-    def __init__(self, pairs: Iterable[Any], n_rows: int) -> None:
-        self.n_rows = n_rows
+    def __init__(self, pairs: Iterable[Any], n_rows: int, n_repeats: int = 1) -> None:
+        self.n_rows, self.n_repeats = n_rows, n_repeats
         self.pairs = [_checked(pair, n_rows, fold) for fold, pair in enumerate(pairs)]
         if not self.pairs:
             raise InputError("cv gives no split. If it is a generator, it has been used up.")
         tests = [test for _, test in self.pairs]
         order = np.argsort(rows := np.concatenate(tests), kind="stable")
         self.scored = rows[order]
+        self.first_cut = slice(None, None, n_repeats)  # A row's entries are in the cuts' order.
         self.places = np.split(np.argsort(order), np.cumsum([*map(len, tests)])[:-1])
 
     @classmethod
     def from_folds(cls, folds: Array, *repeats: Array) -> Self:
         """Score each fold after training on all other rows. A negative fold is never scored."""
         cuts = (folds, *repeats)
-        return cls(((x != i, x == i) for x in cuts for i in range(x.max() + 1)), len(folds))
+        pairs = ((cut != fold, cut == fold) for cut in cuts for fold in range(cut.max() + 1))
+        return cls(pairs, len(folds), len(cuts))
 
     @classmethod
     def forward(cls, folds: Array, groups: Array) -> Self:

@@ -222,11 +222,6 @@ class Problem:
         return Splits.forward(cuts[0], self.groups[self._seen])
 
     @property
-    def n_repeats(self) -> int:
-        """How many lines in a row each scored row has in the out-of-fold arrays."""
-        return 1 + len(self.repeats)
-
-    @property
     def looks_ahead(self) -> bool:
         """Whether the user has chosen which rows are scored, and so may have chosen later ones."""
         return self.by_time or bool(self.test_file or self.given)

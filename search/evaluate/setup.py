@@ -119,7 +119,6 @@ class Setup:
             key,
             refits,
             shared,
-            problem.n_repeats,
         )
 
     def history(self, folder: Folder) -> History:

@@ -48,8 +48,6 @@ class Task:
     refits: list[int]
     #: The group of each scored row, if any has several.
     groups: Array | None = None
-    #: The folds of so many cuts of the same rows follow each other in ``splits``.
-    n_repeats: int = 1
 
     @functools.cached_property
     def parts(self) -> dict[str, list[Any]]:

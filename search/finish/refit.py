@@ -71,7 +71,7 @@ def refit(
     def in_the_driver() -> None:
         if rule is not None:
             bench.scorer.teach(rule, winner.evaluation.proba, winner.params["tau"])
-        once = slice(None, None, bench.task.n_repeats)  # It must not take repeats for more rows.
+        once = bench.task.splits.first_cut  # It must not take repeats for more rows.
         calibrator.fit(winner.evaluation.proba[once], bench.scorer.Y[once])
         meanwhile()
 

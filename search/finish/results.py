@@ -36,7 +36,7 @@ def publish(
     """Write into ``folder`` what goes with the exported ``model``."""
     result, scored, resampled = verdict
     hybrid, predictions = model["hybrid"], folder / "predictions"
-    out_of_fold = winner.evaluation.proba[:: problem.n_repeats]
+    out_of_fold = winner.evaluation.proba[problem.splits.first_cut]
     save_array(predictions / "out_of_fold.npy", hybrid.calibrate(out_of_fold))
     if tested:
         save_array(predictions / "test.npy", tested.proba)

@@ -114,7 +114,7 @@ def judge(
     out_of_fold = {key: (each.predicted, each.proba) for key, each in evaluations.items()}
     # The folds only forecast which labels a promise will allow.
     scored = scored_on(*aside) if aside else Scored(scorer.Y, problem.scored_groups, out_of_fold)
-    scored = scored.take(slice(None, None, problem.n_repeats))
+    scored = scored.take(problem.splits.first_cut)
     tests: dict[str, Any] = dict.fromkeys(evaluations)
     on_all = unseen = None
     if problem.by_key and problem.key and by_key:
@@ -166,7 +166,7 @@ def judge(
         "has_words": "pairs" in setup.space.shape.text_features,
         "embedder": setup.embedder and asdict(setup.embedder),
         "n_folds": len(problem.splits),
-        "n_repeats": problem.n_repeats,
+        "n_repeats": problem.splits.n_repeats,
         "seed": setup.config.seed,
         "data": problem.summary(),
     }

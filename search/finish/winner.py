@@ -99,7 +99,7 @@ def best_blend(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Wi
     values = pd.DataFrame(sign * np.array(ours + theirs))
     values = values.fillna(values.min()).fillna(0).to_numpy()
     # Repeats share their rows, so one of them cannot choose for another.
-    values = values.reshape(len(values), bench.task.n_repeats, -1)
+    values = values.reshape(len(values), bench.task.splits.n_repeats, -1)
     wins = _score_of_choosing(values[: len(ours)]) > _score_of_choosing(values[len(ours) :])
     return best if wins else None
 
