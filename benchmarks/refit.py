@@ -23,7 +23,9 @@ from mlhl.data.later import read_for_refit
 
 BARE = """
 from search.tracking import client
-import numba, optuna, pandas, sklearn.ensemble, skops.io, matplotlib.figure
+import numba, optuna, pandas, sklearn.ensemble, matplotlib.figure
+from mlhl.export import skops_io
+skops_io()
 client().search_experiments()
 """
 

@@ -13,7 +13,9 @@ from searches import configured, ours, peer, run
 
 FOREST = {"br-rf": {"n_estimators": 64, "max_features": "sqrt", "min_samples_leaf": 1}}
 BARE = """
-import mlflow, numba, optuna, pandas, sklearn.ensemble, skops.io, matplotlib.figure
+import mlflow, numba, optuna, pandas, sklearn.ensemble, matplotlib.figure
+from mlhl.export import skops_io
+skops_io()
 from search.execute.ray_backend import connect
 with connect(None, None, 1): pass
 """
