@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -49,6 +49,11 @@ class Scorer:
         The values of ``lam`` and of ``tau`` that a sweep tries.
     groups : ndarray of shape (n_scored_rows,), optional
         Equal for the rows that belong together, which a promise of precision must allow for.
+
+    Attributes
+    ----------
+    parts : list of tuple
+        Rows to learn from, each with the rows that this may fairly answer for.
     """
 
     def __init__(
@@ -63,7 +68,7 @@ class Scorer:
         self.Y, self._recipes, self._groups = Y[splits.scored], recipes, groups
         self.metric = replace(metric, occurring=True)
         self._splits, self._folds = splits, splits.places
-        self._nested = list(splits.nested(2 if self.Y.size > _MANY_CELLS else 5))
+        self.parts = list(splits.nested(2 if self.Y.size > _MANY_CELLS else 5))
         self._floors = [_floor(metric, self.Y[rows]) for rows in self._folds] if metric.own else []
         self.grid = grid
 
@@ -95,13 +100,6 @@ class Scorer:
             [each.score(weights(params), params["unlinked"]) for each in evidence]
         )
 
-    def nested(self, answer: Callable[[Array, Array], Array]) -> Array:
-        """Join ``answer(rows to learn from, rows to answer for)``, over all parts of the rows."""
-        joined = np.empty(self.Y.shape)
-        for learn, rows in self._nested:
-            joined[rows] = answer(learn, rows)
-        return joined
-
     def surface(
         self, C: Array, H: Array, lams: Array, taus: Array, metric: Metric | None = None
     ) -> Array:
@@ -111,27 +109,33 @@ class Scorer:
             [metric.sweep(C[rows], H[rows], self.Y[rows], lams, taus) for rows in self._folds]
         )
 
-    def evaluate(self, params: Mapping[str, Any], C: Array, H: Array | None) -> Evaluation:
-        """Score a setting, after a sweep for whichever of ``lam`` and ``tau`` it lacks."""
+    def evaluate(
+        self, params: Mapping[str, Any], C: Array, H: Array | None, lessons: Sequence[Array] = ()
+    ) -> Evaluation:
+        """Score a setting, after a sweep for whichever of ``lam`` and ``tau`` it lacks.
+
+        If each of the `parts` of ``C`` comes from a learner of its own, ``lessons`` holds what
+        that gives the rows which it learned from. The part's rule is taught on those.
+        """
         H = C if H is None else H
         params = {**params, **self._swept(params, C, H)}
-        M = mix(C, H, params["lam"])
+        lam, tau = params["lam"], params["tau"]
+        M = mix(C, H, lam)
         if (rule := self._recipes.rule(params)) is None:
-            return self.judge(params, on_at(M, params["tau"]), M)
-
-        def decide(learn: Array, rows: Array) -> Array:
-            return self.teach(clone(rule), M, params["tau"], learn).predict(M[rows])
-
-        predicted = self.nested(decide)
-        return self.judge(params, predicted.astype(np.int8), M)
+            return self.judge(params, on_at(M, tau), M)
+        predicted = np.empty(M.shape, np.int8)
+        for part, (learn, rows) in enumerate(self.parts):
+            scores = mix(lessons[part], H[learn], lam) if lessons else M[learn]
+            predicted[rows] = self.teach(clone(rule), scores, tau, learn).predict(M[rows])
+        return self.judge(params, predicted, M)
 
     def teach(
-        self, rule: Rule, M: Array, tau: float | None, rows: Array | slice = slice(None)
+        self, rule: Rule, scores: Array, tau: float | None, rows: Array | slice = slice(None)
     ) -> Rule:
-        """Fit a rule on some rows of the out-of-fold scores."""
+        """Fit a rule on the scores of some of the scored rows."""
         if isinstance(rule, PrecisionThresholds) and self._groups is not None:
-            return rule.fit(M[rows], self.Y[rows], groups=self._groups[rows])
-        return rule.fit(M[rows], self.Y[rows], tau=tau)
+            return rule.fit(scores, self.Y[rows], groups=self._groups[rows])
+        return rule.fit(scores, self.Y[rows], tau=tau)
 
     def judge(self, params: Params, predicted: Array, proba: Array) -> Evaluation:
         """Score predictions on each fold, but for those whose labels leave a metric undefined."""

@@ -12,7 +12,7 @@ from mlhl.stacking import Stacker, can_stack
 from mlhl.typing import Array
 from search.evaluate.workbench import Workbench
 from search.finish.conclusion import Conclusion
-from search.finish.winner import Winner
+from search.finish.winner import Blend, Winner
 from search.record.history import Fit
 from search.record.trial import Trial, fit_key
 
@@ -53,21 +53,15 @@ class Choice:
 
     def blended(self, bench: Workbench, members: list[Trial]) -> Winner:
         """Return the blend of these members' fits, with a new stacker and a new threshold."""
-        probas, Y = [bench.stored_fit(trial.fit) for trial in members], bench.scorer.Y
         weights, used = np.array(self.weights), list(range(len(members)))
-        stack = self.params.get("stack", False) and can_stack(Y)
+        stack = self.params.get("stack", False) and can_stack(bench.scorer.Y)
 
-        def learned(rows: Array | slice) -> Mixture:
-            own = [proba[rows] for proba in probas]
-            stacker = Stacker.learn(own, blend(own, weights), Y[rows]) if stack else None
+        def learn(probas: list[Array], Y: Array) -> Mixture:
+            stacker = Stacker.learn(probas, blend(probas, weights), Y) if stack else None
             return Mixture(used, weights, stacker)
 
-        C = bench.scorer.nested(lambda seen, rows: learned(seen).combine([x[rows] for x in probas]))
         params = {name: value for name, value in self.params.items() if stack or name != "stack"}
-        H = bench.high_level(params)
-        return Winner(
-            bench.scorer.lenient().evaluate(params, C, H), C, H, members, learned(slice(None))
-        )
+        return Blend(bench, members, learn).scored(params, bench.high_level(params))
 
 
 class Reconclusion(Conclusion):

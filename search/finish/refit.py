@@ -70,7 +70,7 @@ def refit(
 
     def in_the_driver() -> None:
         if rule is not None:
-            bench.scorer.teach(rule, winner.evaluation.proba, winner.params["tau"])
+            bench.scorer.teach(rule, winner.scores_to_teach(), winner.params["tau"])
         once = bench.task.splits.first_cut  # It must not take repeats for more rows.
         calibrator.fit(winner.evaluation.proba[once], bench.scorer.Y[once])
         meanwhile()

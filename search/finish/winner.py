@@ -1,9 +1,10 @@
 """Choose the winner among the trials and their blend. No test row is in reach here."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -14,13 +15,14 @@ from mlhl.blend import Mixture, blend_weights
 from mlhl.params import Params, fit_params
 from mlhl.scoring import Evaluation
 from mlhl.stacking import can_stack
+from mlhl.sweep import mix
 from mlhl.typing import Array
 from search.evaluate.workbench import Workbench
 from search.execute.backend import StageError
 from search.record.history import Fit
 from search.record.trial import Trial
 
-__all__ = ["Winner", "best_blend", "single"]
+__all__ = ["Blend", "Winner", "best_blend", "single"]
 
 _PARTS = 10
 
@@ -38,6 +40,8 @@ class Winner:
         A trial of each low-level fit that the model needs.
     mixture : Mixture
         Combines those.
+    lesson : ndarray of shape (n_scored_rows, n_labels)
+        What ``mixture`` makes of the members' scores. For a blend that is not ``C``.
     """
 
     evaluation: Evaluation
@@ -45,11 +49,16 @@ class Winner:
     H: Array | None
     members: list[Trial]
     mixture: Mixture
+    lesson: Array
 
     @property
     def params(self) -> Params:
         """The parameters, which `mlhl.recipes.Recipes.model` builds."""
         return self.evaluation.params
+
+    def scores_to_teach(self) -> Array:
+        """Return the hybrid's scores from which the final model learns its rule."""
+        return self.lesson if self.H is None else mix(self.lesson, self.H, self.params["lam"])
 
     def ensemble(self) -> dict[str, Any] | None:
         """Return the ``ensemble`` entry of ``result.json``."""
@@ -65,23 +74,46 @@ class Winner:
 def single(bench: Workbench, trial: Trial) -> Winner:
     """Return a complete trial as a winner."""
     C, H = bench.stored_fit(trial.fit), bench.high_level(trial.params)
-    return Winner(
-        bench.scorer.evaluate(trial.params, C, H), C, H, [trial], Mixture([0], np.ones(1))
-    )
+    evaluation = bench.scorer.evaluate(trial.params, C, H)
+    return Winner(evaluation, C, H, [trial], Mixture([0], np.ones(1)), C)
 
 
-def _blended(bench: Workbench, probas: Sequence[Array], *, stack: bool) -> tuple[Mixture, Array]:
-    """Return the mixture, and each fold's rows blended by one that the other folds taught."""
-    Y, per_label = bench.scorer.Y, bench.task.recipes.weighs_labels_alike
+class Blend:
+    """A mixture of some trials' fits, and its scores on rows that it did not learn from.
 
-    def learned(rows: Array | slice) -> Mixture:
-        return Mixture.learn([x[rows] for x in probas], Y[rows], per_label=per_label, stack=stack)
+    A rule is always taught on the scores of the mixture that it will follow. Taught on those of
+    the other rows' mixtures, it would correct their errors, and so double this one's.
 
-    def answer(learn: Array, rows: Array) -> Array:
-        mixture = learned(learn)
-        return mixture.combine([probas[index][rows] for index in mixture.used])
+    Parameters
+    ----------
+    bench : Workbench
+    pool : list of Trial
+    learn : callable
+        Makes a `Mixture` from some rows of each fit's probabilities, and from their labels.
+    """
 
-    return learned(slice(None)), bench.scorer.nested(answer)
+    def __init__(
+        self, bench: Workbench, pool: list[Trial], learn: Callable[[list[Array], Array], Mixture]
+    ) -> None:
+        self._scorer = bench.scorer.lenient()
+        probas, Y = [bench.stored_fit(trial.fit) for trial in pool], bench.scorer.Y
+
+        def combined(mixture: Mixture, rows: Array | slice) -> Array:
+            return mixture.combine([probas[index][rows] for index in mixture.used])
+
+        self._mixture = learn(probas, Y)
+        self.members = [pool[index] for index in self._mixture.used]
+        self._lesson = combined(self._mixture, slice(None))
+        self._C, self._lessons = np.empty(Y.shape), list[Array]()
+        for seen, rows in bench.scorer.parts:
+            mixture = learn([proba[seen] for proba in probas], Y[seen])
+            self._C[rows] = combined(mixture, rows)
+            self._lessons.append(combined(mixture, seen))
+
+    def scored(self, params: Params, H: Array | None) -> Winner:
+        """Return it as a winner, with these graphs and this rule."""
+        evaluation = self._scorer.evaluate(params, self._C, H, self._lessons)
+        return Winner(evaluation, self._C, H, self.members, self._mixture, self._lesson)
 
 
 def best_blend(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Winner | None:
@@ -92,28 +124,31 @@ def best_blend(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Wi
         return None
     best = max(blends, key=lambda each: sign * each.evaluation.score)
     if len(bench.task.splits) == 1:
-        return best if _wins_one_split(bench, best, ranked[0]) else None
-    ours = [each.evaluation.fold_scores for each in blends if each.mixture is best.mixture]
-    theirs = [trial.fold_scores for trial in sorted(ranked, key=lambda trial: trial.number)]
-    # A fold with no score counts as the worst that any candidate has there.
-    values = pd.DataFrame(sign * np.array(ours + theirs))
-    values = values.fillna(values.min()).fillna(0).to_numpy()
-    # Repeats share their rows, so one of them cannot choose for another.
-    values = values.reshape(len(values), bench.task.splits.n_repeats, -1)
-    wins = _score_of_choosing(values[: len(ours)]) > _score_of_choosing(values[len(ours) :])
+        is_ahead = sign * best.evaluation.score > sign * (ranked[0].score or 0)
+    else:
+        alike = [each.evaluation for each in blends if each.mixture is best.mixture]
+        is_ahead = _is_better_to_choose_from(bench, alike, ranked)
+    # A blend of several models has the benefit of the doubt. A stack of one must be ahead.
+    in_doubt = len(best.members) > 1
+    wins = is_ahead or (in_doubt and not _clearly_beats(bench, ranked[0], best.evaluation))
     return best if wins else None
 
 
-def _wins_one_split(bench: Workbench, blend: Winner, trial: Trial) -> bool:
-    """A blend of several models has the benefit of the doubt. A stack of one must be ahead."""
-    sign = bench.task.metric.sign
-    if sign * blend.evaluation.score > sign * (trial.score or 0):
-        return True
-    return len(blend.members) > 1 and not _clearly_beats(bench, trial, blend.evaluation)
+def _is_better_to_choose_from(
+    bench: Workbench, blends: list[Evaluation], trials: list[Trial]
+) -> bool:
+    ours = [each.fold_scores for each in blends]
+    theirs = [trial.fold_scores for trial in sorted(trials, key=lambda trial: trial.number)]
+    # A fold with no score counts as the worst that any candidate has there.
+    values = pd.DataFrame(bench.task.metric.sign * np.array(ours + theirs))
+    values = values.fillna(values.min()).fillna(0).to_numpy()
+    # Repeats share their rows, so one of them cannot choose for another.
+    values = values.reshape(len(values), bench.task.splits.n_repeats, -1)
+    return _score_of_choosing(values[: len(ours)]) > _score_of_choosing(values[len(ours) :])
 
 
 def _clearly_beats(bench: Workbench, trial: Trial, blend: Evaluation) -> bool:
-    """Tell whether a trial's lead on a single split is more than the luck of the best of many.
+    """Tell whether a trial's lead is more than the luck of the best of many.
 
     That is two standard errors, as the leads on some parts of the rows give them.
     """
@@ -154,25 +189,23 @@ def _in_time(bench: Workbench, members: list[Trial], other: Trial, *, graphs: bo
 
 def _blends(bench: Workbench, pool: list[Trial], ranked: list[Trial]) -> Iterator[Winner]:
     """Yield the blend and the stack under each rule, with no graph and with the best graph."""
-    probas, space = [bench.stored_fit(trial.fit) for trial in pool], bench.task.space
-    blend = {"low_level": "blend", "members": [fit_params(trial.params) for trial in pool]}
+    space, per_label = bench.task.space, bench.task.recipes.weighs_labels_alike
+    plain = {"low_level": "blend", "members": [fit_params(trial.params) for trial in pool]}
     best_of_kind = {trial.params["graph"] == "none": trial for trial in reversed(ranked)}
     graphs = []
     for _, trial in sorted(best_of_kind.items(), reverse=True):
         with suppress(StageError):
             graphs.append((trial, bench.high_level(trial.params)))
     for stack in (False, True) if can_stack(bench.scorer.Y) else (False,):
-        mixture, C = _blended(bench, probas, stack=stack)
-        if len(mixture.used) < 2 and not stack:
+        blend = Blend(bench, pool, partial(Mixture.learn, per_label=per_label, stack=stack))
+        if len(members := blend.members) < 2 and not stack:
             continue
-        low_level = blend | {"stack": True} if stack else blend
-        members = [pool[index] for index in mixture.used]
+        low_level = plain | {"stack": True} if stack else plain
         in_time = [(t.params, H) for t, H in graphs if _in_time(bench, members, t, graphs=True)]
         for (params, H), rule in product(in_time, space.cheap["rule"].values):
             setting = space.for_sweep(low_level | space.cheap_start(params | {"rule": rule}))
-            evaluation = bench.scorer.lenient().evaluate(setting, C, H)
-            if not math.isnan(evaluation.score):
-                yield Winner(evaluation, C, H, members, mixture)
+            if not math.isnan((winner := blend.scored(setting, H)).evaluation.score):
+                yield winner
 
 
 def _score_of_choosing(values: Array) -> float:

@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_multilabel_classification
 
+from mlhl.blend import Mixture
+from mlhl.data import Splits
 from mlhl.objective import Metric
-from mlhl.scoring import Evaluation
+from mlhl.recipes import Recipes
+from mlhl.scoring import Evaluation, Scorer
 from mlhl.stacking import Stacker
 from search import MultiLabelSearchCV
 from search.finish import winner
@@ -48,7 +51,7 @@ def test_an_svm_that_takes_the_folds_but_not_all_rows_does_not_lose_the_model():
 
 
 @pytest.mark.parametrize(("flips", "wins"), [([0], False), (range(0, 200, 5), True)])
-def test_on_one_split_a_trial_needs_more_than_luck_to_beat_the_blend(flips, wins, monkeypatch):
+def test_a_trial_needs_more_than_luck_to_beat_the_blend(flips, wins, monkeypatch):
     truth, metric = np.tile([[0], [1]], (100, 1)), Metric("hamming_accuracy")
     wrong = truth.copy()
     wrong[list(flips)] ^= 1
@@ -56,6 +59,28 @@ def test_on_one_split_a_trial_needs_more_than_luck_to_beat_the_blend(flips, wins
     scorer = SimpleNamespace(Y=truth, lenient=lambda: SimpleNamespace(metric=metric))
     monkeypatch.setattr(winner, "single", lambda *_: SimpleNamespace(evaluation=right))
     assert winner._clearly_beats(SimpleNamespace(scorer=scorer), right, blend) == wins
+
+
+def test_a_blend_of_several_fits_wins_where_the_folds_cannot_tell(monkeypatch):
+    monkeypatch.setattr(winner, "_score_of_choosing", lambda scores: 0)
+    assert searched(X, Y, SPACE, n_trials=12, cv=2).best_params_["low_level"] == "blend"
+    monkeypatch.setattr(winner, "_clearly_beats", lambda *_: True)
+    assert searched(X, Y, SPACE, n_trials=12, cv=2).best_params_["low_level"] != "blend"
+
+
+def test_a_rule_is_taught_on_the_scores_of_the_mixture_that_it_follows():
+    """Each fold's mixture takes another member, and those rank alike on different scales."""
+    folds = np.arange(400) % 2
+    truth = np.random.default_rng(0).integers(2, size=(400, 1), dtype=np.int8)
+    truth[:2, 0] = 0, 1
+    scorer = Scorer(truth, Splits.from_folds(folds), Metric("f1_macro"), Recipes(), {})
+    probas = [0.1 + 0.3 * truth, 0.6 + 0.3 * truth]
+    bench = SimpleNamespace(scorer=scorer, stored_fit=probas.__getitem__)
+    pool = [SimpleNamespace(fit=0), SimpleNamespace(fit=1)]
+    blend = winner.Blend(bench, pool, lambda _, Y: Mixture([int(Y[0, 0])], np.ones(1)))
+    found = blend.scored({"rule": "expected_f1", "lam": 0.0, "tau": 0.5}, None)
+    assert found.evaluation.fold_scores == [1, 1]
+    np.testing.assert_array_equal(found.scores_to_teach(), probas[0])
 
 
 def test_a_stacker_keeps_a_label_that_its_rows_lack():

@@ -222,13 +222,9 @@ def test_a_slow_machine_many_test_rows_and_files_get_more_time_for_the_end(tmp_p
 @pytest.mark.parametrize(("n_labels", "n_parts"), [(3, 5), (400, 2)])
 def test_rules_on_one_large_split_are_learned_twice_and_never_on_their_own_rows(n_labels, n_parts):
     Y, splits = np.zeros((2000, n_labels), np.int8), Splits.from_folds(np.arange(2000) % 2 - 1)
-    overlaps = []
-
-    def answer(learn, rows):
-        overlaps.append(np.intersect1d(learn, rows).size)
-        return 1
-
-    assert (Scorer(Y, splits, Metric("f1_macro"), Recipes(), {}).nested(answer) == 1).all()
+    parts = Scorer(Y, splits, Metric("f1_macro"), Recipes(), {}).parts
+    overlaps = [np.intersect1d(learn, rows).size for learn, rows in parts]
+    assert sorted(np.concatenate([rows for _, rows in parts])) == list(range(1000))
     assert overlaps == [0] * n_parts
 
 
