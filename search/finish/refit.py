@@ -14,13 +14,15 @@ from sklearn.pipeline import Pipeline
 from mlhl.blend import BlendClassifier
 from mlhl.calibrators import ClassCalibrator, LabelCalibrator
 from mlhl.metrics import ROW_RANKING
-from mlhl.params import ONE_CLASS, TRAIN_ROWS
+from mlhl.params import TRAIN_ROWS
+from mlhl.rules import LikeliestClass
 from mlhl.stages import Split, Stage, packed, sampled
 from mlhl.typing import Array, Estimator, Table
 from search.evaluate.rows import TestRows
 from search.evaluate.workbench import Workbench
 from search.execute.backend import StageError
-from search.execute.executor import Executor, Job
+from search.execute.executor import Executor
+from search.execute.jobs import Job
 from search.finish.winner import Winner
 from search.record.trial import Trial
 
@@ -65,14 +67,17 @@ def refit(
     recipes, executor, mixture = bench.task.recipes, bench.executor, winner.mixture
     rule = recipes.rule(winner.params)
     calibrator = LabelCalibrator(pooled=recipes.metric in ROW_RANKING)
-    if winner.params["rule"] == ONE_CLASS:
+    if isinstance(rule, LikeliestClass):
         calibrator = ClassCalibrator()
 
     def in_the_driver() -> None:
-        if rule is not None:
-            bench.scorer.teach(rule, winner.scores_to_teach(), winner.params["tau"])
         once = bench.task.splits.first_cut  # It must not take repeats for more rows.
-        calibrator.fit(winner.evaluation.proba[once], bench.scorer.Y[once])
+        held_out = winner.evaluation.proba[once], bench.scorer.Y[once]
+        calibrator.fit(*held_out)
+        if isinstance(rule, LikeliestClass):  # Its class must be the calibrator's likeliest.
+            rule.fit(*held_out)
+        elif rule is not None:
+            bench.scorer.teach(rule, winner.scores_to_teach(), winner.params["tau"])
         meanwhile()
 
     splits = [Split(bench.read(X), packed(Y), None) for X, Y in row_sets]

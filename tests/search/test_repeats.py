@@ -85,3 +85,13 @@ def test_a_resumed_search_keeps_its_repeats(first, then, n_folds, tmp_path):
     outcome = search(tmp_path, resume=True, **then)
     assert {len(trial.fold_scores) for trial in outcome.trials} == {n_folds}
     assert len(outcome.result["fold_scores"]) == outcome.result["n_folds"] == n_folds
+
+
+def test_the_predicted_class_is_the_likeliest_after_repeats(tmp_path):
+    data = as_dataset(X, Y.argmax(axis=1))
+    space = {"low_level": ["br-nb", "cc-nb"], "graph": "none", "scaling": "none"}
+    config = SearchConfig(space=space, workers=0, tracking=False, time="1h", out=tmp_path)
+    outcome = conduct(config, data=data, files=False)
+    assert (outcome.result["task"], outcome.result["n_repeats"]) == ("single", 3)
+    model, rows = outcome.estimator, np.random.default_rng(0).poisson(6, size=(5000, 8))
+    assert_array_equal(model.predict(rows).argmax(axis=1), model.predict_proba(rows).argmax(axis=1))
