@@ -40,15 +40,16 @@ from search.tracking.uploader import Uploader
 
 
 @ray.remote(num_cpus=1)
-def sleep(call, *_):
-    """Stand in for a stage. Its result stays pickled, so the worker need not import mlhl."""
-    seconds, result = call
+def sleep(seconds, params, *_):
+    """Stand in for a task. Its results stay pickled, so the worker need not import mlhl."""
     yield None
-    start = time.time()
-    time.sleep(seconds)
-    end = time.time()
-    yield result
-    yield start, end
+    spans = []
+    for result in params[0]:
+        start = time.time()
+        time.sleep(seconds)
+        spans.append((start, time.time()))
+        yield result
+    yield spans
 
 
 class SleepingBackend(RayBackend):
@@ -71,11 +72,12 @@ class SleepingBackend(RayBackend):
             return 0.7 * value + 0.3 * self._rng.random(value.shape)
         return value
 
-    def start(self, stage, inputs):
-        call, params = self._stand_in(stage), pickle.dumps(stage.params)
-        return super().start(
-            SimpleNamespace(function=call, params=params, needs=stage.needs), inputs
-        )
+    def start(self, calls):
+        seconds, results = zip(*(self._stand_in(stage) for stage, _ in calls), strict=True)
+        stage = calls[0][0]
+        params = results, pickle.dumps(stage.params)
+        stand_in = SimpleNamespace(function=seconds[0], params=params, needs=stage.needs)
+        return super().start([(stand_in, inputs) for _, inputs in calls])
 
     def _stand_in(self, stage):
         if stage.function is not score_trial:
@@ -87,13 +89,12 @@ class SleepingBackend(RayBackend):
         return seconds, pickle.dumps(real | found)
 
     def collect(self, task):
-        (start, end), value = super().collect(task)
-        self.spans.append((start, end))
-        return Receipt(end - start, 0, ""), value
+        outcomes = super().collect(task)
+        self.spans += [span for span, _ in outcomes]
+        return [(Receipt(end - start, 0, ""), value) for (start, end), value in outcomes]
 
     def cancel(self, task):
-        ray.get(task)  # Ray would kill the worker, which the next measurement needs.
-        super().cancel(task)
+        self.collect(task)  # Its stages count, and the next measurement needs its worker.
 
 
 def kind(stage: Stage):
@@ -125,10 +126,10 @@ def ceiling(workers, seconds, window):
     running, busy, end = {}, 0.0, time.time() + window
     while time.time() < end or running:
         while time.time() < end and len(running) < workers:
-            steps = sleep.remote((seconds, None))
+            steps = sleep.remote(seconds, [[None]])
             running[steps.completed()] = steps
         [ended], _ = ray.wait(list(running))
-        start, stop = ray.get([*running.pop(ended)][-1])
+        [(start, stop)] = ray.get([*running.pop(ended)][-1])
         busy += max(min(stop, end) - start, 0)
     return busy / (window * workers)
 
@@ -149,11 +150,10 @@ def measure(config, backend, warm_up, window):
 
         def on_progress():
             study.catch_up(history.trials)
-            # Stages that are running when the window closes must end, to be counted.
-            budget.interrupted = bool(backend.spans) and backend.spans[-1][0] > end
+            budget.interrupted = time.time() > end
 
         scheduler.run(lambda: 0.0, on_progress)
-        load = (time.thread_time() - cpu) / budget.elapsed
+        load = (time.thread_time() - cpu) / (warm_up + window)
         behind = len(history.trials) - read_json(folder.tracking)["trials"]
     assert not (errors := {trial.error for trial in history.trials} - {None}), errors
     busy = np.diff(np.clip(backend.spans, begin, end)).sum() / (window * backend.slots())
@@ -190,9 +190,9 @@ def main():
         results = {budget: real_results(config) for budget, config in configs.items()}
         while True:  # Until every worker has started, so that all of these overlap.
             spans = ray.get(
-                [[*s][-1] for s in [sleep.remote((1, None)) for _ in range(args.workers)]]
+                [[*s][-1] for s in [sleep.remote(1, [[None]]) for _ in range(args.workers)]]
             )
-            if max(start for start, _ in spans) < min(end for _, end in spans):
+            if max(start for [(start, _)] in spans) < min(end for [(_, end)] in spans):
                 break
         print("| Workers | Stage | Budget | Busy | Stages/s | Trials/s | Driver CPU | MLflow lag |")
         print("|---|---|---|---|---|---|---|---|")

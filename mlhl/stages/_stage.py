@@ -25,9 +25,10 @@ class Stage:
     """The call ``function(*results of inputs, **params)``, named by a hash of all three.
 
     Stages with equal keys have equal results, so a function must depend on nothing else.
+    Those that differ only in their inputs, as the folds of one fit do, have an equal ``call``.
     """
 
-    __slots__ = ("_call", "function", "inputs", "key", "needs", "params")
+    __slots__ = ("call", "function", "inputs", "key", "needs", "params")
 
     def __init__(self, function: Callable[..., Any], /, *inputs: Stage, **params: Any) -> None:
         self.function = function
@@ -35,9 +36,9 @@ class Stage:
         self.needs = Needs()
         call = f"{function.__module__}.{function.__qualname__}", params
         try:
-            self._call: str = joblib.hash(call)
+            self.call: str = joblib.hash(call)
         except pickle.PicklingError, AttributeError:  # A user's lambda or local class.
-            self._call = joblib.hash(cloudpickle.dumps(call))
+            self.call = joblib.hash(cloudpickle.dumps(call))
         self._take(inputs)
 
     def on(self, *inputs: Stage) -> Self:
@@ -47,7 +48,7 @@ class Stage:
         return other
 
     def _take(self, inputs: tuple[Stage, ...]) -> None:
-        names = " ".join([self._call, *(stage.key for stage in inputs)])
+        names = " ".join([self.call, *(stage.key for stage in inputs)])
         self.inputs = inputs
         self.key: str = hashlib.sha256(names.encode()).hexdigest()[:32]
 

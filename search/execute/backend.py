@@ -8,7 +8,10 @@ from typing import Any, Protocol
 
 from mlhl.stages import Needs, Receipt, Stage, run
 
-__all__ = ["Backend", "LocalBackend", "LostError", "StageError"]
+__all__ = ["Backend", "Call", "LocalBackend", "LostError", "StageError"]
+
+#: A stage, with the handles of its inputs.
+type Call = tuple[Stage, Sequence[Any]]
 
 
 class StageError(Exception):
@@ -34,7 +37,7 @@ class LostError(StageError):
 
 
 class Backend(Protocol):
-    """Runs stages. A *handle* stands for a result, and a *task* for a stage that has started."""
+    """Runs stages. A *handle* stands for a result, and a *task* for stages that have started."""
 
     def slots(self) -> int:
         """Return how many stages can be expected to run at once just now: at least one."""
@@ -57,8 +60,14 @@ class Backend(Protocol):
     def get(self, handle: Any) -> Any:
         """Return the value behind a handle, which must not be changed, or raise `StageError`."""
 
-    def start(self, stage: Stage, inputs: Sequence[Any]) -> Hashable:
-        """Start a stage on the handles of its inputs, and return its task."""
+    def task_seconds(self) -> float:
+        """Return how long a task must work to be worth starting."""
+
+    def start(self, calls: Sequence[Call]) -> Hashable:
+        """Start a task that runs stages with one `Stage.call` in turn.
+
+        It leaves out those that it has not begun after `task_seconds`.
+        """
 
     def queued(self) -> list[Any]:
         """Return the tasks that are still waiting for a worker."""
@@ -66,8 +75,8 @@ class Backend(Protocol):
     def wait(self, tasks: Sequence[Any], timeout: float) -> list[Any]:
         """Return the tasks that have ended, waiting up to ``timeout`` seconds for the first."""
 
-    def collect(self, task: Any) -> tuple[Receipt, Any]:
-        """Return an ended task's receipt and handle, or raise `StageError`."""
+    def collect(self, task: Any) -> list[tuple[Receipt, Any]]:
+        """Return a receipt and a handle for each stage that a task ran, or raise `StageError`."""
 
     def cancel(self, task: Any) -> None:
         """Stop a task, whatever it is doing."""
@@ -97,7 +106,11 @@ class LocalBackend:
     def get(self, handle: Any) -> Any:
         return handle
 
-    def start(self, stage: Stage, inputs: Sequence[Any]) -> Hashable:
+    def task_seconds(self) -> float:
+        return 0.0
+
+    def start(self, calls: Sequence[Call]) -> Hashable:
+        stage, inputs = calls[0]
         return lambda: run(stage.function, stage.params, *inputs)
 
     def queued(self) -> list[Any]:
@@ -107,12 +120,11 @@ class LocalBackend:
         # A task runs when it is collected, so it has not ended for a caller that cannot wait.
         return list(tasks) if timeout else []
 
-    def collect(self, task: Any) -> tuple[Receipt, Any]:
+    def collect(self, task: Any) -> list[tuple[Receipt, Any]]:
         try:
-            outcome: tuple[Receipt, Any] = task()
+            return [task()]
         except Exception as error:
             raise StageError.wrap(error) from error
-        return outcome
 
     def cancel(self, task: Any) -> None:
         pass

@@ -8,13 +8,13 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import Any
 
-from mlhl.stages import Needs, Stage
+from mlhl.stages import Stage
 from search.execute.backend import Backend, LocalBackend, LostError, StageError
+from search.execute.jobs import Job, Node
 
-__all__ = ["Executor", "Job", "open_executor"]
+__all__ = ["Executor", "open_executor"]
 
 CACHE_BYTES_PER_SLOT = 400 * 2**20
 #: To the cache, a stage costs at least this much, so that quick ones go in the order of last use.
@@ -28,69 +28,14 @@ _STAGES_PER_SECOND = 128
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_REQUESTS = 0.2, 1.0
 
 
-@dataclass(eq=False)
-class _Node:
-    """A stage that is wanted, running or cached."""
-
-    stage: Stage
-    rank: tuple[float, int]
-    #: Inputs are held only until the stage ends, so that the cache may then drop them.
-    inputs: list[_Node] = field(default_factory=list)
-    waiting: dict[_Node, None] = field(default_factory=dict)
-    holders: int = 0
-    task: Any = None
-    granted: Needs = field(default_factory=Needs)
-    #: When its work began or, until then, when it was last seen waiting for a worker.
-    started: float = 0.0
-    retries: int = 0
-    ended: bool = False
-    handle: Any = None
-    error: StageError | None = None
-    seconds: float = 0.0
-    size: int = 0
-    #: The cache drops the result with the least of this first.
-    worth: float = 0.0
-
-
-@dataclass(eq=False)
-class Job:
-    """A request for the results of some stages. It holds them until it is released."""
-
-    targets: list[_Node] = field(default_factory=list)
-    #: The stages that were new when the job asked for them, whose time it is charged.
-    caused: list[_Node] = field(default_factory=list)
-    given_up: StageError | None = None
-
-    @property
-    def ended(self) -> bool:
-        """Whether every stage has its result, or one has failed."""
-        return self.error is not None or all(node.ended for node in self.targets)
-
-    @property
-    def is_under_way(self) -> bool:
-        """Whether it has no stage left to start."""
-        return self.ended or all(node.ended or node.task is not None for node in self.targets)
-
-    @property
-    def error(self) -> StageError | None:
-        """The first failure among its stages."""
-        return next((node.error for node in self.targets if node.error), self.given_up)
-
-    @property
-    def seconds(self) -> float:
-        """The workers' time that it has taken so far."""
-        now = time.monotonic()
-        return sum(
-            node.seconds if node.task is None else now - node.started for node in self.caused
-        )
-
-
 class Executor:
     """Starts a stage when its inputs are ready and there is room, lowest priority number first.
 
     There is room while the stages' memory and CPUs fit, and always for one stage. Keeping the queue
     here, not in the back end, lets urgent stages overtake. What is lost with a worker or a node is
     computed again. Failures are never cached. Not thread-safe.
+
+    While stages are quick and plenty, the folds of one call share a task.
 
     Attributes
     ----------
@@ -102,10 +47,10 @@ class Executor:
         self.backend = backend
         self.hosts: Counter[str] = Counter()
         self._cache_bytes = cache_bytes
-        self._nodes: dict[str, _Node] = {}
-        self._ready: list[tuple[tuple[float, int], _Node]] = []
-        self._running: dict[Any, _Node] = {}
-        self._unheld: dict[str, _Node] = {}  # Oldest first.
+        self._nodes: dict[str, Node] = {}
+        self._ready: list[tuple[tuple[float, int], Node]] = []
+        self._running: dict[Any, Node] = {}
+        self._unheld: dict[str, Node] = {}  # Oldest first.
         self._unheld_bytes = 0
         self._dropped_worth = 0.0
         self._serial = itertools.count()
@@ -130,13 +75,21 @@ class Executor:
         stage = Stage(_constant, key=key)
         if stage.key not in self._nodes:
             handle = self.backend.put(value)
-            self._nodes[stage.key] = _Node(stage, (0, 0), holders=1, ended=True, handle=handle)
+            self._nodes[stage.key] = Node(stage, (0, 0), holders=1, ended=True, handle=handle)
             self._scopes[-1].append(stage.key)
         return stage
 
     def idle_slots(self) -> int:
         """Return how many workers have no stage to run."""
         return max(self.backend.slots() - len(self._running) - len(self._ready), 0)
+
+    def is_stocked(self) -> bool:
+        """Tell whether enough stages are ready to give every worker its next task."""
+        return len(self._ready) >= self.backend.slots() * self.stages_per_task()
+
+    def stages_per_task(self) -> int:
+        """Return how many stages like the latest ones are worth a task."""
+        return max(int(self.backend.task_seconds() / statistics.fmean(self._recent_seconds)), 1)
 
     def empty_cache(self) -> None:
         """Drop every result that no job holds."""
@@ -203,12 +156,15 @@ class Executor:
                 self.stop_overdue(jobs, limit)
 
     def advance(self, timeout: float) -> None:
-        """Take in what has ended, waiting up to ``timeout`` seconds, and refill the slots."""
-        self._fill_slots()
+        """Take in what has ended, waiting up to ``timeout`` seconds, and refill the slots.
+
+        A caller that does not wait is taken to have more stages to come than time to start them.
+        """
+        self._fill_slots(hurried=not timeout)
         for task in self.backend.wait(list(self._running), timeout):
             if node := self._running.pop(task, None):
                 self._collect(node)
-        self._fill_slots()
+        self._fill_slots(hurried=not timeout)
         self._hold_back_clocks()
         self._request_workers()
 
@@ -236,11 +192,11 @@ class Executor:
         finally:
             self.release(job)
 
-    def _hold(self, stage: Stage, priority: float, caused: list[_Node]) -> _Node:
+    def _hold(self, stage: Stage, priority: float, caused: list[Node]) -> Node:
         node = self._nodes.get(stage.key)
         if node is None:
             inputs = [self._hold(source, priority, caused) for source in stage.inputs]
-            node = self._nodes[stage.key] = _Node(stage, (priority, next(self._serial)), inputs)
+            node = self._nodes[stage.key] = Node(stage, (priority, next(self._serial)), inputs)
             caused.append(node)
             self._line_up(node)
         elif self._unheld.pop(stage.key, None):
@@ -248,7 +204,7 @@ class Executor:
         node.holders += 1
         return node
 
-    def _let_go(self, node: _Node) -> None:
+    def _let_go(self, node: Node) -> None:
         node.holders -= 1
         if node.holders or node.error:
             return
@@ -257,14 +213,15 @@ class Executor:
         else:
             self._cancel(node, StageError("The stage was cancelled."))
 
-    def _cancel(self, node: _Node, error: StageError) -> None:
+    def _cancel(self, node: Node, error: StageError) -> None:
         if node.task is not None:
             self._running.pop(node.task, None)  # Ctrl-C may have cut its collection short.
             self.backend.cancel(node.task)
+            self._line_up_all(node.unload())
         if not node.ended:
             self._end(node, error)
 
-    def _cache(self, node: _Node) -> None:
+    def _cache(self, node: Node) -> None:
         """Keep a result that no job holds, by GreedyDual-Size (Cao and Irani, 1997).
 
         A result is worth its seconds for each byte, on top of the worth of the last one dropped.
@@ -280,7 +237,7 @@ class Executor:
             del self._unheld[least.stage.key], self._nodes[least.stage.key]
             self._dropped_worth, least.handle = least.worth, None
 
-    def _line_up(self, node: _Node) -> None:
+    def _line_up(self, node: Node) -> None:
         """Queue a stage, or have it wait for its inputs, or fail it if one of them has failed."""
         if error := next((source.error for source in node.inputs if source.error), None):
             self._end(node, error)
@@ -290,7 +247,7 @@ class Executor:
         else:
             heapq.heappush(self._ready, (node.rank, node))
 
-    def _fill_slots(self) -> None:
+    def _fill_slots(self, *, hurried: bool = False) -> None:
         memory, cpus, _ = self.backend.room()
         for node in self._running.values():
             memory, cpus = memory - node.granted.memory, cpus - node.granted.cpus
@@ -303,13 +260,36 @@ class Executor:
             heapq.heappop(self._ready)
             if node.ended:
                 continue
-            if any(source.error or not source.ended for source in node.inputs):  # One was lost.
+            if not node.has_inputs:  # One was lost.
                 self._line_up(node)
                 continue
             memory, cpus = memory - node.granted.memory, cpus - node.granted.cpus
             node.started = time.monotonic()
-            node.task = self.backend.start(node.stage, [each.handle for each in node.inputs])
+            self._board(node, self.stages_per_task() if hurried else self._fair_share())
+            node.task = self.backend.start(
+                [(n.stage, [each.handle for each in n.inputs]) for n in (node, *node.riders)]
+            )
             self._running[node.task] = node
+
+    def _fair_share(self) -> int:
+        """Return how many stages a task may take, and still leave work for all workers."""
+        stages = 1 + len(self._ready) + sum(1 + len(n.riders) for n in self._running.values())
+        return min(stages // self.backend.slots(), self.stages_per_task())
+
+    def _board(self, node: Node, seats: int) -> None:
+        """Give a stage the next ones of its call as riders."""
+        for _ in range(min(seats - 1, len(self._ready))):
+            _, other = self._ready[0]
+            if other.ended or other.stage.call != node.stage.call or not other.has_inputs:
+                return
+            heapq.heappop(self._ready)
+            node.riders.append(other)
+            other.is_riding = True
+
+    def _line_up_all(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            if not node.ended:
+                self._line_up(node)
 
     def _hold_back_clocks(self) -> None:
         """Charge no stage for the time that it waits for a worker."""
@@ -328,7 +308,7 @@ class Executor:
             nodes = [*self._running.values(), *(node for _, node in self._ready if not node.ended)]
             self.backend.request([node.stage.needs for node in nodes[:most]])
 
-    def _recompute(self, nodes: Iterable[_Node], error: LostError) -> None:
+    def _recompute(self, nodes: Iterable[Node], error: LostError) -> None:
         """Run the stage again, among these held ones, whose result has been lost."""
         for node in nodes:
             if node.ended and not node.error and node.handle is error.handle:
@@ -336,7 +316,7 @@ class Executor:
                 node.inputs = [self._hold(source, node.rank[0], []) for source in node.stage.inputs]
                 self._retry(node, error)
 
-    def _retry(self, node: _Node, error: LostError) -> None:
+    def _retry(self, node: Node, error: LostError) -> None:
         node.retries += 1
         if node.retries > RETRIES:
             self._end(node, error)
@@ -344,35 +324,38 @@ class Executor:
             node.task, self._new_worker = None, time.monotonic()
             self._line_up(node)
 
-    def _collect(self, node: _Node) -> None:
+    def _collect(self, node: Node) -> None:
+        riders = node.unload()
         try:
-            receipt, node.handle = self.backend.collect(node.task)
+            outcomes = self.backend.collect(node.task)
         except LostError as error:
+            outcomes = []
             if error.handle is None:
                 self._retry(node, error)
             else:
                 node.task = None
-                self._recompute(node.inputs, error)
+                self._recompute([x for each in (node, *riders) for x in each.inputs], error)
                 self._line_up(node)
-            return
         except StageError as error:
+            outcomes = []
             self._end(node, error)
-            return
-        self._recent_seconds.append(receipt.seconds)
-        node.task, node.seconds, node.size = None, receipt.seconds, receipt.size
-        self.hosts[receipt.host] += 1
-        self._end(node, None)
+        for each, (receipt, handle) in zip((node, *riders), outcomes, strict=False):
+            self._recent_seconds.append(receipt.seconds)
+            self.hosts[receipt.host] += 1
+            if not each.ended:  # A rider may have been cancelled.
+                each.task, each.handle = None, handle
+                each.seconds, each.size = receipt.seconds, receipt.size
+                self._end(each, None)
+        self._line_up_all(riders)
 
-    def _end(self, node: _Node, error: StageError | None) -> None:
+    def _end(self, node: Node, error: StageError | None) -> None:
         if node.task is not None:
             self._new_worker = time.monotonic()
             node.task, node.seconds = None, self._new_worker - node.started
         node.ended, node.error = True, error
         if error:
             del self._nodes[node.stage.key]
-        for follower in node.waiting:
-            if not follower.ended:
-                self._line_up(follower)
+        self._line_up_all(node.waiting)
         inputs, node.inputs, node.waiting = node.inputs, [], {}
         for source in inputs:
             self._let_go(source)

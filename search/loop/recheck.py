@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from search.evaluate.workbench import Workbench
-from search.execute.executor import Job
+from search.execute.jobs import Job
 from search.loop.budget import Budget
 from search.record.history import History
 from search.record.trial import Trial

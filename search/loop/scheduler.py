@@ -16,7 +16,7 @@ from mlhl.typing import Array
 from search.evaluate.stopwatch import refuse_if_all_slow
 from search.evaluate.workbench import Workbench
 from search.execute.backend import StageError
-from search.execute.executor import Job
+from search.execute.jobs import Job
 from search.loop.budget import Budget
 from search.loop.ladder import Ladder
 from search.loop.planner import FEW_WORKERS, AdaptivePlanner, GridPlanner, Planner
@@ -32,7 +32,7 @@ FAILURES_TO_STOP = 8
 FIRST_FOLDS = 2
 #: A trial that is scored within this time takes the driver as long to send away.
 QUICK_SECONDS = 0.008
-_PENDING_PER_FIT = 8
+_PENDING_PER_FIT, _MOST_PER_TASK = 8, 5
 _TICK = 0.1
 
 
@@ -90,8 +90,6 @@ class Scheduler:
             )
         adapts = budget.timed and config.sampler != "grid"
         self._prunes = config.prune and adapts and n_folds > FIRST_FOLDS and not ladder.rungs[0]
-        #: So many fits for each worker keep it busy.
-        self._fits_per_slot = max(2 / n_folds, 1 / FIRST_FOLDS if self._prunes else 0)
         self._pending: list[_Pending] = []
         self._fitting: dict[str, _Fitting] = {}
         #: How the trial of each failed or pruned fit ends.
@@ -141,13 +139,13 @@ class Scheduler:
 
     def _refill(self, reserve: float) -> None:
         slots = self._executor.backend.slots()
-        lag = 1 + max(1, math.ceil(slots * self._fits_per_slot))
-        if self._budget.timed:  # A fit that waits was chosen before the latest results.
-            lag = min(lag, max(slots, 2))
+        lag = self._lag(slots)
         while self._history.n_counted + len(self._pending) < self._budget.trials:
             waiting = {each.proposal.fit for each in self._pending}
             new = sum(not self._history.fits[fit].ended for fit in waiting)
             if new > lag or len(self._pending) >= _PENDING_PER_FIT * lag:
+                return
+            if self._budget.timed and slots > FEW_WORKERS and self._executor.is_stocked():
                 return
             if self._cut_off:
                 if not self._history.fits[(proposal := self._cut_off.popleft()).fit].dropped:
@@ -159,6 +157,17 @@ class Scheduler:
             self._history.add(proposal := Proposal(self._history.n_proposed, params))
             self._start(proposal)
             self._executor.advance(0)
+
+    def _lag(self, slots: int) -> int:
+        """Return how many fits keep the workers busy. One that waits misses the latest results."""
+        per_task = 1
+        if slots > FEW_WORKERS:  # Once many fits have been tried, a few more results change little.
+            per_task = min(1 + len(self._history.fits) * 2 // slots, _MOST_PER_TASK)
+        if self._budget.timed:
+            per_task = min(per_task, self._executor.stages_per_task())
+        per_slot = (1 + per_task) / len(self._bench.task.splits)
+        lag = 1 + math.ceil(slots * max(per_slot, per_task / FIRST_FOLDS * self._prunes))
+        return min(lag, max(slots * per_task, 2)) if self._budget.timed else lag
 
     def _start(self, proposal: Proposal) -> None:
         bench, fit = self._bench, proposal.fit

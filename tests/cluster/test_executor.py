@@ -195,3 +195,62 @@ def test_a_stage_whose_workers_keep_dying_fails_in_the_end():
     with pytest.raises(StageError, match="The worker died"):
         Executor(Dying()).compute([Stage(step, name="fatal")])
     assert len(calls) == 1 + RETRIES
+
+
+class Sharing(LocalBackend):
+    """Two workers for which every stage is quick. A task runs up to ``most`` of its stages."""
+
+    def __init__(self, most=100):
+        self.most, self.sizes = most, []
+
+    def slots(self):
+        return 2
+
+    def task_seconds(self):
+        return 100
+
+    def start(self, calls):
+        self.sizes.append(len(calls))
+        return tuple(LocalBackend.start(self, [call]) for call in calls[: self.most])
+
+    def collect(self, task):
+        return [LocalBackend.collect(self, each)[0] for each in task]
+
+
+def folds(executor, stage, n=6):
+    return [stage.on(executor.constant(f"fold {i}", [i])) for i in range(n)]
+
+
+@pytest.mark.parametrize(("most", "sizes"), [(100, [3, 3]), (2, [3, 3, 1, 1])])
+def test_quick_folds_share_tasks_and_those_left_out_run_later(most, sizes):
+    executor = Executor(backend := Sharing(most))
+    calls.clear()
+    assert executor.compute(folds(executor, Stage(step, name="fit"))) == [1, 2, 3, 4, 5, 6]
+    assert (backend.sizes, len(calls)) == (sizes, 6)
+
+
+def test_stages_of_other_calls_share_no_task():
+    Executor(backend := Sharing()).compute([Stage(dict, number=i) for i in range(6)])
+    assert backend.sizes == [1] * 6
+
+
+@pytest.mark.parametrize("kept", [0, 1])
+def test_a_stage_outlasts_the_cancelling_of_those_in_its_task(kept):
+    executor = Executor(Sharing())
+    stages = folds(executor, Stage(step, name="fit"))
+    dropped, wanted = executor.submit(stages), executor.submit([stages[kept]])
+    executor.advance(0)
+    executor.release(dropped)
+    finish(executor, wanted)
+    assert executor.results(wanted) == [1 + kept]
+
+
+def test_a_task_that_is_lost_runs_all_its_stages_again():
+    class DyingOnce(Sharing):
+        def collect(self, task):
+            if next(deaths, False):
+                raise LostError("The worker died.")
+            return super().collect(task)
+
+    deaths, executor = iter([True]), Executor(DyingOnce())
+    assert executor.compute(folds(executor, Stage(step, name="fit"))) == [1, 2, 3, 4, 5, 6]

@@ -144,3 +144,15 @@ def test_a_cancelled_stage_costs_its_worker_only_if_it_must(module, is_deaf, sur
         executor.release(job)
         after = executor.compute([Stage(lambda turn: os.getpid(), turn=1)])
     assert (before == after) == survives
+
+
+def test_a_task_runs_quick_stages_in_turn_and_none_after_a_slow_one():
+    def nap(seconds, name):
+        time.sleep(seconds)
+        return name
+
+    with open_executor(workers=1) as executor:
+        backend, naps = executor.backend, {"a": 0, "b": 0, "slow": 0.5, "left": 0}
+        calls = [(Stage(nap), [backend.put(naps[name]), backend.put(name)]) for name in naps]
+        [task] = backend.wait([backend.start(calls)], 60)
+        assert [backend.get(handle) for _, handle in backend.collect(task)] == ["a", "b", "slow"]

@@ -110,7 +110,7 @@ def test_without_test_rows_they_are_compared_by_fold(tmp_path):
 @pytest.mark.parametrize(("time", "fits"), [(None, 3), ("1h", 6)])
 def test_under_a_time_budget_each_method_pays_for_its_own_fits(time, fits, tmp_path, monkeypatch):
     started, start = [], LocalBackend.start
-    monkeypatch.setattr(LocalBackend, "start", lambda *a: started.append(a[1]) or start(*a))
+    monkeypatch.setattr(LocalBackend, "start", lambda *a: started.append(a[1][0][0]) or start(*a))
     changes = {"datasets": STUDY["datasets"][:1], "search": STUDY["search"] | {"time": time}}
     assert compare(write_study(tmp_path, **changes), "--out", "out") == 0
     assert sum(stage.function.__name__ == "predict" for stage in started) == fits

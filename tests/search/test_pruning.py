@@ -27,7 +27,7 @@ def searched(**options):
 def test_weak_fits_stop_after_two_folds(metric, sign, monkeypatch):
     started, start = [], LocalBackend.start
     monkeypatch.setattr(
-        LocalBackend, "start", lambda *args: started.append(args[1].function) or start(*args)
+        LocalBackend, "start", lambda *args: started.append(args[1][0][0].function) or start(*args)
     )
     found = searched(metric=metric)
     results = found.cv_results_

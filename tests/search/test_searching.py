@@ -150,9 +150,9 @@ def test_test_labels_change_no_choice(tmp_path):
 
 def test_no_stage_runs_twice_and_a_pca_serves_all_spikey_variants(tmp_path):
     class Recording(LocalBackend):
-        def start(self, stage, inputs):
-            started.append(stage)
-            return super().start(stage, inputs)
+        def start(self, calls):
+            started.append(calls[0][0])
+            return super().start(calls)
 
     started = []
     variants = {"code": ["wt_nu", "ang"], "pca": True, "n_components": [2, 5], "scaling": "none"}

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 import traceback
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import ModuleType
@@ -14,8 +14,8 @@ import ray
 import ray.cloudpickle
 from ray import exceptions
 
-from mlhl.stages import Needs, Receipt, Stage, run
-from search.execute.backend import LostError, StageError
+from mlhl.stages import Needs, Receipt, run
+from search.execute.backend import Call, LostError, StageError
 from search.execute.ray_backend._demand import Demand
 from search.execute.ray_backend._nodes import Nodes
 
@@ -29,6 +29,8 @@ _SECONDS_TO_OBEY = 2.0
 #: An import or a compilation that is interrupted may stay half done.
 _FRAGILE = ("importlib.", "numba.")
 _SECONDS_TO_WARN = 20
+#: A task costs milliseconds of its worker's time, and of the one driver's that all workers share.
+_TASK_SECONDS, _TASK_SECONDS_PER_SLOT = 0.2, 0.02
 _INTERRUPTIONS = (
     exceptions.LocalRayletDiedError,
     exceptions.NodeDiedError,
@@ -40,18 +42,25 @@ _INTERRUPTIONS = (
 
 # With any retries at all, Ray repeats a task that runs out of memory for ever.
 @ray.remote(max_retries=0)
-def _work(*call: Any) -> Iterator[Any]:
-    """Say that the work has begun, then give the value and the receipt."""
+def _work(
+    function: Callable[..., Any], params: dict[str, Any], seconds: float, n: int, *inputs: Any
+) -> Iterator[Any]:
+    """Say that the work has begun, then give up to ``n`` stages' values, then their receipts."""
     yield None
-    try:
-        receipt, value = run(*call)
-    except KeyboardInterrupt as error:
-        frames = traceback.walk_tb(error.__traceback__)
-        if any(frame.f_globals.get("__name__", "").startswith(_FRAGILE) for frame, _ in frames):
-            os._exit(1)
-        raise
-    yield value
-    yield receipt
+    receipts, size, end = [], len(inputs) // n, time.monotonic() + seconds
+    for place in range(n):
+        try:
+            receipt, value = run(function, params, *inputs[place * size : (place + 1) * size])
+        except KeyboardInterrupt as error:
+            frames = traceback.walk_tb(error.__traceback__)
+            if any(each.f_globals.get("__name__", "").startswith(_FRAGILE) for each, _ in frames):
+                os._exit(1)
+            raise
+        yield value
+        receipts.append(receipt)
+        if time.monotonic() > end:
+            break
+    yield receipts
 
 
 @dataclass(eq=False)
@@ -64,7 +73,7 @@ class _Task:
 
 
 class RayBackend:
-    """Runs each stage as a Ray task, and keeps results in the object store.
+    """Runs stages as Ray tasks, and keeps results in the object store.
 
     A cluster that ``is_shared`` may have other users, and an autoscaler.
     """
@@ -113,12 +122,18 @@ class RayBackend:
         with _as_stage_error([handle]):
             return ray.get(handle)
 
-    def start(self, stage: Stage, inputs: Sequence[Any]) -> Hashable:
+    def task_seconds(self) -> float:
+        return _TASK_SECONDS + _TASK_SECONDS_PER_SLOT * self.slots()
+
+    def start(self, calls: Sequence[Call]) -> Hashable:
+        stage, inputs = calls[0][0], [handle for _, handles in calls for handle in handles]
         if (granted := self.grant(stage.needs)) not in self._remotes:
             self._remotes[granted] = self.work.options(
                 memory=granted.memory or None, num_cpus=granted.cpus, num_gpus=granted.gpus
             )
-        steps = self._remotes[granted].remote(stage.function, stage.params, *inputs)
+        steps = self._remotes[granted].remote(
+            stage.function, stage.params, self.task_seconds(), len(calls), *inputs
+        )
         self._submitted = time.monotonic()
         self._tasks[steps.completed()] = _Task(steps, inputs, granted, self._submitted)
         return cast(Hashable, steps.completed())
@@ -136,11 +151,11 @@ class RayBackend:
             ray.wait(list(tasks), timeout=timeout)
         return list(ray.wait(list(tasks), num_returns=len(tasks), timeout=0)[0])
 
-    def collect(self, task: Any) -> tuple[Receipt, Any]:
+    def collect(self, task: Any) -> list[tuple[Receipt, Any]]:
         ended = self._tasks.pop(task)
         with _as_stage_error(ended.inputs):
             steps = list(ended.steps)  # A failure is always the last.
-            return ray.get(steps[-1]), steps[1]
+            return list(zip(ray.get(steps[-1]), steps[1:-1], strict=True))
 
     def cancel(self, task: Any) -> None:
         self._tasks.pop(task, None)
