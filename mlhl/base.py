@@ -1,5 +1,6 @@
 """What every multi-label estimator of the package has in common."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ __all__ = [
     "MetaClassifier",
     "MultiLabelClassifier",
     "check_labels",
+    "count_label_sets",
     "dense_labels",
     "known_cells",
     "label_counts",
@@ -104,6 +106,14 @@ def label_sets(Y: Array) -> tuple[Array, Array]:
     return Y[first], own
 
 
+def count_label_sets(Y: Table) -> int:
+    """Return how many different sets of labels the rows have. An unknown label counts as off."""
+    if not sparse.issparse(Y):
+        return len(label_sets(Y == 1 if Y.dtype.kind == "f" else Y)[0])
+    on = positives(Y).sorted_indices()
+    return len({on.indices[start:end].tobytes() for start, end in pairwise(on.indptr)})
+
+
 def label_probabilities(estimator: Estimator, X: Table, n_labels: int | None = None) -> Array:
     """Return any fitted multi-label estimator's probabilities as ``(n_samples, n_labels)``.
 
@@ -129,9 +139,11 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
     #: Whether a sparse ``y`` stays sparse in ``fit``.
     _takes_sparse_labels = False
 
-    def _learn_labels(self, X: Table, Y: Table) -> Table:
+    def _learn_labels(self, X: Table, Y: Table, *, keep_sparse: bool = False) -> Table:
         """Validate ``Y``, set ``classes_`` and ``n_labels_``, and return the label matrix."""
-        is_packed = self._takes_sparse_labels and sparse.issparse(Y) and Y.ndim == 2
+        is_packed = (
+            (keep_sparse or self._takes_sparse_labels) and sparse.issparse(Y) and Y.ndim == 2
+        )
         if is_packed:
             Y = sparse.csr_matrix(Y, copy=True)
             Y.sum_duplicates()  # A cell that is stored twice holds 2.
@@ -168,7 +180,7 @@ class MetaClassifier(MultiLabelClassifier):
 
     _takes_unknown = True
 
-    def _check_fit(self, X: Table, Y: Table) -> tuple[Table, Array]:
-        labels = self._learn_labels(X, Y)
+    def _check_fit(self, X: Table, Y: Table, *, keep_sparse: bool = False) -> tuple[Table, Array]:
+        labels = self._learn_labels(X, Y, keep_sparse=keep_sparse)
         validate_data(self, X, skip_check_array=True)
         return indexable(X)[0], labels

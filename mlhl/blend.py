@@ -147,7 +147,7 @@ class BlendClassifier(MetaClassifier):
         stacker: Stacker | None = None,
     ) -> Self:
         """Become fitted from members that were fitted on ``X`` and ``y`` elsewhere."""
-        self._check_fit(X, y)
+        self._check_fit(X, y, keep_sparse=True)
         self.estimators_, self.weights_, self.stacker_ = list(members), weights, stacker
         return self
 

@@ -160,7 +160,7 @@ class HybridClassifier(MetaClassifier):
         calibrator: Estimator = None,
     ) -> Self:
         """Become fitted from parts that were fitted on ``X`` and ``y`` elsewhere."""
-        self.shares_ = label_shares(self._check_fit(X, y)[1])
+        self.shares_ = label_shares(self._check_fit(X, y, keep_sparse=True)[1])
         self.low_level_, self.high_level_ = low_level, high_level
         self.rule_, self.calibrator_ = rule, calibrator
         return self

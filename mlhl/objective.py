@@ -11,10 +11,10 @@ import numpy as np
 from sklearn.base import clone
 
 from mlhl import metrics
-from mlhl.base import MultiLabelClassifier, label_sets, label_shares
+from mlhl.base import MultiLabelClassifier, dense_labels, label_sets, label_shares
 from mlhl.promise import PrecisionThresholds
 from mlhl.sweep import mix, on_at, on_at_best, sweep
-from mlhl.typing import Array
+from mlhl.typing import Array, Table
 
 __all__ = ["Metric"]
 
@@ -87,9 +87,9 @@ class Metric:
         """Return the labels, where ``tau`` has no say."""
         return clone(self.promise).fit(M, Y).predict(M) if self.promise else on_at_best(M)
 
-    def best_constant(self, Y: Array) -> tuple[Array, Array]:
+    def best_constant(self, Y: Table) -> tuple[Array, Array]:
         """Return the one prediction that scores best on ``Y``, and its probabilities."""
-        shares, Y = label_shares(Y), Y[:: 1 + Y.size // _MOST_CELLS]
+        shares, Y = label_shares(Y), dense_labels(Y[:: 1 + math.prod(Y.shape) // _MOST_CELLS])
         proba = np.broadcast_to(shares, Y.shape)
         if self.classes is not None:
             return on_at_best(shares), shares

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 
 from mlhl import metrics
+from mlhl.base import dense_labels
 from mlhl.data import Splits
 from mlhl.objective import Metric
 from mlhl.params import Params, weights
@@ -17,7 +18,7 @@ from mlhl.promise import PrecisionThresholds
 from mlhl.recipes import Recipes
 from mlhl.rules import Rule
 from mlhl.sweep import mix, on_at
-from mlhl.typing import Array
+from mlhl.typing import Array, Table
 
 __all__ = ["Evaluation", "Scorer", "score_trial"]
 
@@ -41,7 +42,7 @@ class Scorer:
 
     Parameters
     ----------
-    Y : ndarray of shape (n_samples, n_labels)
+    Y : ndarray or CSR matrix of shape (n_samples, n_labels)
     splits : Splits
     metric : Metric
     recipes : Recipes
@@ -58,14 +59,14 @@ class Scorer:
 
     def __init__(
         self,
-        Y: Array,
+        Y: Table,
         splits: Splits,
         metric: Metric,
         recipes: Recipes,
         grid: Mapping[str, Array],
         groups: Array | None = None,
     ) -> None:
-        self.Y, self._recipes, self._groups = Y[splits.scored], recipes, groups
+        self.Y, self._recipes, self._groups = dense_labels(Y[splits.scored]), recipes, groups
         self.metric = replace(metric, occurring=True)
         self._splits, self._folds = splits, splits.places
         self.parts = list(splits.nested(2 if self.Y.size > _MANY_CELLS else 5))

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from mlhl.base import known_cells, label_sets
+from mlhl.base import count_label_sets, known_cells, label_sets
 from mlhl.data import MAX_CHARACTERS, Encoder, Parts, Schema, take_rows
-from mlhl.typing import Array, Table
+from mlhl.typing import Table
 
 __all__ = ["MANY_ROWS", "Shape"]
 
@@ -72,10 +72,11 @@ class Shape:
 
     @classmethod
     def of(
-        cls, X: Table, Y: Array, schema: Schema, *, rows: int, final_rows: int, embed: bool = False
+        cls, X: Table, Y: Table, schema: Schema, *, rows: int, final_rows: int, embed: bool = False
     ) -> Self:
         """Measure an evenly spaced sample of the training rows."""
-        sample = np.arange(0, len(Y), 1 + len(Y) // _SAMPLE)
+        n_rows = Y.shape[0]
+        sample = np.arange(0, n_rows, 1 + n_rows // _SAMPLE)
         encoder, parts = Encoder(), Parts.of(take_rows(X, sample), schema)
         encoded = encoder.fit_transform(parts)
         # Of thousands of categories, a sample holds only some.
@@ -86,8 +87,8 @@ class Shape:
         )
         is_sparse = sparse.issparse(encoded)
         width = encoded.nnz / len(sample) if is_sparse else encoded.shape[1]
-        sets = len(label_sets(Y == 1 if Y.dtype.kind == "f" else Y)[0])
-        final = final_rows, sets * final_rows // len(Y)
+        sets = count_label_sets(Y)
+        final = final_rows, sets * final_rows // n_rows
         sizes = rows, encoded.shape[1] + unsampled, width, Y.shape[1], sets, is_sparse, *final
         lengths = (texts.lengths() for texts in parts.texts.values())
         characters = float(sum(each.clip(max=MAX_CHARACTERS).mean() for each in lengths))

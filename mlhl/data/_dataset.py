@@ -49,6 +49,11 @@ class Dataset:
     unseen: Mapping[str, Array] = field(default_factory=dict, repr=False)
 
     @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return int(self.Y.shape[0])
+
+    @property
     def feature_names(self) -> list[str]:
         """The name of each column of ``X``."""
         return list(self.schema.feature_names)

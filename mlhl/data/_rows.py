@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy import sparse
+from sklearn.utils import gen_batches
 
 from mlhl.data._cells import joined, levels, to_floats
 from mlhl.data._files.tables import in_memory, is_foreign_frame
@@ -15,6 +16,8 @@ from mlhl.data._preprocessing.parts import Parts
 from mlhl.data._sheet import dense
 from mlhl.errors import InputError
 from mlhl.typing import Array, Table
+
+_CELLS_AT_ONCE = 2**24
 
 
 def take_rows(X: Table, index: Array | slice) -> Table:
@@ -112,14 +115,14 @@ def count_distinct(X: Table) -> int:
 def fingerprint(X: Table, Y: Table) -> str:
     """Return a SHA-256 hash of the cells that does not depend on the process or on dtypes."""
     matrix, words = canonical(X)
-    labels = dense(Y)
-    labels = np.nan_to_num(labels, nan=-1) if labels.dtype.kind == "f" else labels
-    labels = np.ascontiguousarray(labels, dtype=np.int8)
-    digest = hashlib.sha256(json.dumps([matrix.shape, labels.shape, words]).encode())
+    digest = hashlib.sha256(json.dumps([matrix.shape, Y.shape, words]).encode())
     if sparse.issparse(matrix):
         digest.update(matrix.indptr.astype("<i8").tobytes())
         digest.update(matrix.indices.astype("<i8").tobytes())
         matrix = matrix.data.astype("<f8")
     digest.update(matrix.ravel().data)
-    digest.update(labels.ravel().data)
+    for rows in gen_batches(Y.shape[0], 1 + _CELLS_AT_ONCE // max(Y.shape[1], 1)):
+        labels = dense(Y[rows])
+        labels = np.nan_to_num(labels, nan=-1) if labels.dtype.kind == "f" else labels
+        digest.update(np.ascontiguousarray(labels, dtype=np.int8).ravel().data)
     return digest.hexdigest()

@@ -87,7 +87,7 @@ class Profile:
             # Equal rows that are no copies here, as where features take few values, are none later.
             rows = rows[pd.Series(copy_codes(data.X)).groupby(digests).nunique().to_numpy() == 1]
         labels, groups = _label_counts(data), _hashed(data.group_names)
-        return cls(len(data.Y), sample.shape[0], labels, cuts, columns, rows, groups)
+        return cls(data.n_rows, sample.shape[0], labels, cuts, columns, rows, groups)
 
     def repeats(self, data: Dataset) -> Array:
         """Tell which rows copy a training row, or are in the group of one."""
@@ -163,13 +163,13 @@ def _p_value(before: int, n_before: int, now: int, n_now: int) -> float:
 
 def _label_counts(data: Dataset) -> dict[str, list[int]]:
     on, known = label_counts(data.Y), known_cells(data.Y)
-    counts = np.column_stack([on, np.full_like(on, len(data.Y)) if known is None else known.sum(0)])
+    counts = np.column_stack([on, np.full_like(on, data.n_rows) if known is None else known.sum(0)])
     return dict(zip(data.label_names, counts.tolist(), strict=True))
 
 
 def _sample(data: Dataset) -> Parts:
     """Read some rows, without what comes from their dates: later rows always differ in those."""
-    rows = np.sort(np.random.default_rng(0).permutation(len(data.Y))[:_ROWS])
+    rows = np.sort(np.random.default_rng(0).permutation(data.n_rows)[:_ROWS])
     parts, schema = Parts.of(take_rows(data.X, rows), data.schema), data.schema
     dated, own = tuple(f"{name} (" for name in schema.names_of("date")), {*schema.feature_names}
 

@@ -5,11 +5,13 @@ copied.
 """
 
 import copy
+import math
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
+from scipy import sparse
 
 from mlhl import graphs
 from mlhl._out_of_fold import labels_for, with_constants
@@ -31,9 +33,11 @@ class Split(NamedTuple):
     queries: Table
 
 
-def packed(Y: Array) -> Table:
-    """Return labels as they are shared: sparse, if they are many and that is smaller."""
-    if Y.size <= _MOST_DENSE_CELLS or Y.dtype.kind == "f" or np.count_nonzero(Y) > Y.size / 10:
+def packed(Y: Table) -> Table:
+    """Return labels as a search holds them: sparse, if they are many and that is smaller."""
+    if (n_cells := math.prod(Y.shape)) <= _MOST_DENSE_CELLS or Y.dtype.kind == "f":
+        return dense_labels(Y)
+    if sparse.issparse(Y) or np.count_nonzero(Y) > n_cells / 10:
         return Y
     return positives(Y).astype(np.int8)
 

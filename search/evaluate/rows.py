@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mlhl.base import check_labels, label_shares
+from mlhl.base import check_labels, dense_labels, label_shares
 from mlhl.data import (
     Dataset,
     Schema,
@@ -29,6 +29,7 @@ from mlhl.data import (
 )
 from mlhl.errors import InputError
 from mlhl.promise import SET_ASIDE
+from mlhl.stages import packed
 from mlhl.typing import Array, Table
 from search.settings.config import COLUMN_OPTIONS, FILE_OPTIONS, SearchConfig
 
@@ -46,7 +47,8 @@ _PLENTY_OF_ROWS, _PLENTY_OF_POSITIVES, _MOST_CELLS = 20_000, 100, 4_000_000
 #: More rows than this gain little recall under a promise, and more by being trained on.
 _MOST_ASIDE = 50_000
 
-type Rows = tuple[Table, Array]
+#: Features, and labels that may be sparse.
+type Rows = tuple[Table, Table]
 
 
 class TestRows(NamedTuple):
@@ -73,7 +75,8 @@ class Problem:
     Attributes
     ----------
     data : Dataset
-        Every row that the exported model is fitted on, unless a precision is promised.
+        Every row that the exported model is fitted on, unless a precision is promised. Once
+        `packed`, its labels may be sparse.
     assignment : ndarray of shape (n_samples,)
         Each of those rows' fold, or `TRAIN_ONLY`, `HELD_OUT`, `UNDATED` or `ASIDE`.
     groups : ndarray of shape (n_samples,)
@@ -161,6 +164,10 @@ class Problem:
             by_time=data.order is not None,
         )
 
+    def packed(self) -> Self:
+        """Let go of the zeros among many labels."""
+        return replace(self, data=replace(self.data, Y=packed(self.data.Y)))
+
     def repeated(self, n_repeats: int, seed: int) -> Self:
         """Cut the rows into folds so many times in all, if plain folds score every one of them."""
         rows = np.flatnonzero(self.assignment >= 0)
@@ -182,14 +189,14 @@ class Problem:
     def test(self) -> TestRows | None:
         """The test rows, if there are any."""
         if (other := self.test_file) is not None:
-            n_train, joined = len(self.data.Y), _joined(self.data, other)
+            n_train, joined = self.data.n_rows, _joined(self.data, other)
             fair = np.ones(len(other.Y), bool) if self.published else ~_repeats(joined, n_train)
             return TestRows(other.X, other.Y, row_groups(other.X, other.groups), fair, other.unseen)
         if not (held := self.assignment == HELD_OUT).any():
             return None
         groups = self.groups[held]
         used = self.groups[self._seen | (self.assignment == ASIDE)]
-        return TestRows(*self.rows(held), groups, ~np.isin(groups, used))
+        return self._test_rows(held, groups, ~np.isin(groups, used))
 
     @cached_property
     def aside(self) -> TestRows | None:
@@ -201,7 +208,7 @@ class Problem:
                 "Every row that is set aside for --precision repeats an earlier row or group. "
                 "Leave out --groups or --order-by."
             )
-        return TestRows(*self.rows(aside), self.groups[aside], aside[aside])
+        return self._test_rows(aside, self.groups[aside], aside[aside])
 
     @property
     def final(self) -> Rows:
@@ -245,7 +252,7 @@ class Problem:
             return None
         groups = row_groups(self.data.X, self.key[1])
         held = hold_out(self.data.Y, _UNSEEN_SHARE, groups=groups, random_state=0)
-        return self.rows(~held), TestRows(*self.rows(held), groups[held], held[held])
+        return self.rows(~held), self._test_rows(held, groups[held], held[held])
 
     @cached_property
     def hashes(self) -> dict[str, Any]:
@@ -270,6 +277,10 @@ class Problem:
     def rows(self, mask: Array) -> Rows:
         """Return some rows of ``data``."""
         return take_rows(self.data.X, np.flatnonzero(mask)), self.data.Y[mask]
+
+    def _test_rows(self, mask: Array, groups: Array, fair: Array) -> TestRows:
+        X, Y = self.rows(mask)
+        return TestRows(X, dense_labels(Y), groups, fair)
 
     @property
     def _seen(self) -> Array:
@@ -321,14 +332,14 @@ def _joined(first: Dataset, second: Dataset) -> Dataset:
     if first.groups is not None:
         groups = np.r_[_group_places(first, names), _group_places(second, names)]
         groups[groups < 0] = len(names) + np.arange((groups < 0).sum())
-    X, Y = stack_rows(first.X, second.X), np.vstack([first.Y, second.Y])
+    X, Y = stack_rows(first.X, second.X), stack_rows(first.Y, second.Y)
     return replace(first, X=X, Y=Y, groups=groups, group_names=names, order=None)
 
 
 def _group_places(data: Dataset, names: list[str]) -> Array:
     """Return the place of each row's group among ``names``, or -1."""
     if data.groups is None:
-        return np.full(len(data.Y), -1)
+        return np.full(data.n_rows, -1)
     places = np.append(pd.Index(names).get_indexer(data.group_names), -1)
     return np.asarray(places[data.groups.clip(max=len(places) - 1)])
 

@@ -63,9 +63,9 @@ class Setup:
             options = config.pick("labels", "ignore", "text", "groups")
             earlier = earlier_schema(folder, Path(config.data), **options)
         if data and splits:
-            problem = Problem.with_splits(data, splits)
+            problem = Problem.with_splits(data, splits).packed()
         else:
-            problem = Problem.load(config, data, earlier)
+            problem = Problem.load(config, data, earlier).packed()
         schema = problem.data.schema
         if config.metric is None:
             metric = find_metric(DEFAULT_METRICS["promise" if config.precision else schema.task])
@@ -79,7 +79,7 @@ class Setup:
             *problem.train,
             schema,
             rows=rows,
-            final_rows=len(problem.final[1]),
+            final_rows=problem.final[1].shape[0],
             embed=bool(config.embed),
         )
         if (known := known_cells(problem.data.Y)) is not None:  # The final fit has all of them.
@@ -105,8 +105,8 @@ class Setup:
         )
         key = summary["hash"] + summary["folds_hash"] + problem.splits.digest()
         key += str(self.embedder or "")
-        refits = [*{problem.splits.n_rows, len(problem.final[1])}]
-        refits += [len(problem.by_key[0][1])] if problem.by_key else []
+        refits = [*{problem.splits.n_rows, problem.final[1].shape[0]}]
+        refits += [problem.by_key[0][1].shape[0]] if problem.by_key else []
         groups = problem.scored_groups
         shared = groups if len(np.unique(groups)) < len(groups) else None
         return Task(

@@ -40,7 +40,8 @@ class Task:
     space: Space
     recipes: Recipes
     X: Table
-    Y: Array
+    #: It may be sparse.
+    Y: Table
     splits: Splits
     #: A name for the content of the three.
     key: str

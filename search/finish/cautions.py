@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mlhl.base import label_counts
 from mlhl.errors import listing
 from mlhl.typing import Array
 from search.evaluate.rows import Problem
@@ -59,8 +60,8 @@ def _about_the_metric(problem: Problem, result: Mapping[str, Any], Y: Array) -> 
             "over both classes, pass --task single."
         )
     elif metric == "f1_macro":
-        on = problem.train[1] == 1
-        if not all(on[rows].any(axis=0).all() for _, rows in problem.splits.pairs):
+        labels = problem.train[1]
+        if not all(label_counts(labels[rows]).all() for _, rows in problem.splits.pairs):
             yield "Not every fold has every label, so each is scored on the labels that it has."
         if result["test"] and (n_absent := np.count_nonzero(~(Y == 1).any(axis=0))):
             yield (

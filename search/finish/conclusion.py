@@ -112,7 +112,7 @@ class Conclusion:
     def _row_sets(self) -> Iterator[list[Rows]]:
         """Yield the rows of the tested model and of the exported one, then ever fewer."""
         problem, (X, Y) = self._setup.problem, self._setup.problem.train
-        if len(Y) < len(problem.final[1]):
+        if Y.shape[0] < problem.final[1].shape[0]:
             yield [(X, Y), (problem.data.X, problem.data.Y)]
         yield [(X, Y)]
         rows = max((train for train, _ in problem.splits.pairs), key=len)
@@ -162,7 +162,7 @@ class Conclusion:
                 tested = problem.test and answer(models[0], bench.read(problem.test.X))
             by_key = self._answers_by_key(winner, most_rows)
             verdict = judge(setup, bench, history, winner, tested, by_key, models[-1])
-            n_rows = len(row_sets[-1][1])
+            n_rows = row_sets[-1][1].shape[0]
             verdict.result.update(
                 cautions=list(cautions(problem, verdict.result, verdict.scored.Y)),
                 fallbacks=[*self._fallbacks(n_rows), *_cut_short(winner, most_rows, n_rows)],
@@ -234,7 +234,7 @@ class Conclusion:
         notes = list(dict.fromkeys(map(str, self._failures)))
         if len(notes) > _MOST_NOTES:
             notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES} more candidates failed."]
-        if n_rows < (n_all := len(self._setup.problem.final[1])):
+        if n_rows < (n_all := self._setup.problem.final[1].shape[0]):
             return [*notes, f"So the model is fitted on {n_rows:,} of the {n_all:,} rows."]
         return [*notes, "So the model is the next best candidate."] if notes else []
 

@@ -17,8 +17,8 @@ from mlhl.metrics import ROW_RANKING
 from mlhl.params import TRAIN_ROWS
 from mlhl.rules import LikeliestClass
 from mlhl.stages import Split, Stage, packed, sampled
-from mlhl.typing import Array, Estimator, Table
-from search.evaluate.rows import TestRows
+from mlhl.typing import Estimator, Table
+from search.evaluate.rows import Rows, TestRows
 from search.evaluate.workbench import Workbench
 from search.execute.backend import StageError
 from search.execute.executor import Executor
@@ -44,7 +44,7 @@ class RefitError(Exception):
 def refit(
     bench: Workbench,
     winner: Winner,
-    row_sets: Sequence[tuple[Table, Array]],
+    row_sets: Sequence[Rows],
     *,
     aside: TestRows | None = None,
     limit: float | None = None,
@@ -214,7 +214,7 @@ def _ended_in_time(
     return [job for job in costs if job.ended]
 
 
-def _averaged(fitted: list[Estimator], X: Table, Y: Array) -> Estimator:
+def _averaged(fitted: list[Estimator], X: Table, Y: Table) -> Estimator:
     if len(fitted) == 1:
         return fitted[0]
     weights = np.full(len(fitted), 1 / len(fitted))

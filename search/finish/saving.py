@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from mlhl.base import dense_labels
 from mlhl.data import Dataset, take_rows
 from mlhl.errors import InputError
 from mlhl.export import Model, reloaded, skops_io, typical_values
@@ -61,8 +62,9 @@ def refuse_unsavable(bench: Workbench) -> None:
     task, executor = bench.task, bench.executor
     if not (names := [name for name in task.space.models if name not in LOW_LEVELS]):
         return
-    rows = np.arange(0, len(task.Y), 1 + len(task.Y) // _ROWS)
-    Y = task.Y[rows][:, np.sort(np.argsort(-(task.Y[rows] == 1).var(axis=0))[:_LABELS])]
+    rows = np.arange(0, task.splits.n_rows, 1 + task.splits.n_rows // _ROWS)
+    Y = dense_labels(task.Y[rows])
+    Y = Y[:, np.sort(np.argsort(-(Y == 1).var(axis=0))[:_LABELS])]
     X = bench.read(take_rows(task.X, rows))
     sample = executor.constant(f"sample of {task.key}", Split(X, Y, None))
     for name in names:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from mlhl.typing import Array
+from mlhl.typing import Array, Table
 from search.report._dependence import Dependence
 
 
@@ -20,7 +20,7 @@ class Findings:
         The content of ``result.json``.
     trials : DataFrame
         The content of ``trials.csv``.
-    Y_train : ndarray of shape (n_samples, n_labels)
+    Y_train : ndarray or CSR matrix of shape (n_samples, n_labels)
         The labels of the rows that the search saw.
     Y : ndarray of shape (n_scored_rows, n_labels)
         The labels of the rows that the winner is scored on.
@@ -51,7 +51,7 @@ class Findings:
 
     result: Mapping[str, Any]
     trials: pd.DataFrame
-    Y_train: Array
+    Y_train: Table
     Y: Array
     held_out: bool
     predictions: Mapping[str, tuple[Array, Array]]

@@ -49,7 +49,7 @@ def write_report(path: str | Path, findings: Findings) -> None:
         metric=metric,
         greater_is_better=greater_is_better,
         held_out=findings.held_out,
-        n_train=len(findings.Y_train),
+        n_train=findings.Y_train.shape[0],
         n_scored=len(findings.Y),
         notes=findings.notes,
         winner=describe_winner(result),

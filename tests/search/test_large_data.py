@@ -21,6 +21,7 @@ from mlhl.scoring import Scorer
 from mlhl.shape import Shape
 from mlhl.stages import Split, fit, packed, sampled
 from search.evaluate.rows import HELD_OUT, Problem
+from search.evaluate.setup import Setup
 from search.loop.budget import Budget
 from search.loop.ladder import Ladder
 from search.loop.reserve import Reserve
@@ -169,6 +170,26 @@ def test_many_labels_are_shared_as_a_sparse_matrix():
     Y = np.eye(3000, dtype=np.int8)
     assert packed(Y).nnz == 3000
     assert_array_equal(packed(Y).toarray(), Y)
+
+
+@pytest.mark.parametrize("settings", [{"metric": "f1_macro"}, {"precision": 0.3}])
+def test_a_search_that_holds_its_labels_sparse_gives_the_same(settings, tmp_path, monkeypatch):
+    data = as_dataset(*table(600, 6, share=0.09))
+    space = {"low_level": ["br-nb", "linear"], "graph": ["none", "knn"]}
+
+    def searched(name):
+        options = {"trials": 8, "workers": 0, "tracking": False, "name": "same", **settings}
+        config = SearchConfig(space=space, out=tmp_path / name, **options)
+        outcome, held = conduct(config, data=data), Setup.new(config, data).problem.data.Y
+        result = outcome.result | {"seconds": 0}
+        return sparse.issparse(held), result, load_model(outcome.folder).predict_proba(data.X)
+
+    plain = searched("dense")
+    monkeypatch.setattr("mlhl.stages._steps._MOST_DENSE_CELLS", 0)
+    is_sparse, result, proba = searched("sparse")
+    assert (plain[0], is_sparse) == (False, True)
+    assert result == plain[1]
+    assert_array_equal(proba, plain[2])
 
 
 @pytest.mark.parametrize(
