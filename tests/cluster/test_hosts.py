@@ -152,7 +152,8 @@ def test_the_callers_ray_is_shared_and_left_running(cluster):
             job = executor.submit([Stage(dict, a=1).needing(Needs(2**50, 64, 8))])
             executor.extend(job, [Stage(dict, a=a) for a in (2, 3, 4)])
             deadline = time.monotonic() + 2
-            while time.monotonic() < deadline:
+            # Ray's count of free CPUs can lag by many seconds on a busy machine.
+            while time.monotonic() < deadline + 30 * (executor.backend.slots() > 1):
                 executor.advance(0.1)
                 executor.stop_overdue([job], limit=1)
             assert not job.ended

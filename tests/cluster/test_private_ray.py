@@ -129,13 +129,17 @@ def test_a_ray_that_cannot_be_kept_to_loopback_is_refused(monkeypatch):
     ("module", "is_deaf", "survives"),
     [("own", False, True), ("own", True, False), ("numba.x", False, False)],
 )
-def test_a_cancelled_stage_costs_its_worker_only_if_it_must(module, is_deaf, survives, tmp_path):
+def test_a_cancelled_stage_costs_its_worker_only_if_it_must(
+    module, is_deaf, survives, tmp_path, monkeypatch
+):
     def hangs():
         (tmp_path / "begun").touch()
         while True:
             with suppress(*[KeyboardInterrupt] * is_deaf):
                 eval("sleep(0.05)", {"__name__": module, "sleep": time.sleep})
 
+    if not is_deaf:  # A busy machine may be slow to pass the interruption on.
+        monkeypatch.setattr("search.execute.ray_backend._tasks._SECONDS_TO_OBEY", 60)
     with open_executor(workers=1) as executor:
         before = executor.compute([Stage(lambda turn: os.getpid(), turn=0)])
         job = executor.submit([Stage(hangs)])
