@@ -15,13 +15,16 @@ from mlhl.lowlevel._linear import LinearClassifier
 from mlhl.typing import Array, Estimator, Table
 
 _ROUNDS = 5
+#: A row goes down to a group's model only if the group has this probability.
+_LEAST_REACH = 0.003
 
 
 class LabelTree(MultiLabelClassifier):
     """Predict groups of similar labels, and then each label within its group.
 
     A group's model learns only from the rows that have one of its labels. Groups of more than 32
-    labels are trees themselves. A label's probability is the product along its path.
+    labels are trees themselves. A label's probability is the product along its path. In a
+    group that is very unlikely for a row, the label's share stands for the rest of the path.
 
     Parameters
     ----------
@@ -76,14 +79,22 @@ class LabelTree(MultiLabelClassifier):
 
     def predict_proba(self, X: Table) -> Array:
         """Return each label's probability, of shape ``(n_samples, n_labels)``."""
-        X = sparse_rows(self, X, reset=False)[:, self.columns_]
-        reach: Array = self.root_.predict_proba(X)
+        X = sparse_rows(self, X, reset=False)
+        return with_constants(self._below(X, np.ones(X.shape[0])), self.shares_)
+
+    def _below(self, X: Table, reach: Array) -> Array:
+        """Return the labels' probabilities, given that of this node for each row."""
+        X = X[:, self.columns_]
+        own: Array = reach[:, None] * self.root_.predict_proba(X)
         if not self.groups_:
-            return reach
-        proba = np.zeros((len(reach), self.n_labels_))
-        for group, branch, own in zip(self.groups_, self.branches_, reach.T, strict=True):
-            proba[:, group] = own[:, None] * branch.predict_proba(X)
-        return with_constants(proba, self.shares_)
+            return own
+        proba = np.zeros((len(own), self.n_labels_))
+        for group, branch, chances in zip(self.groups_, self.branches_, own.T, strict=True):
+            block = np.outer(chances, branch.shares_)
+            if len(rows := np.flatnonzero(chances >= _LEAST_REACH)):
+                block[rows] = branch._below(X[rows], chances[rows])
+            proba[:, group] = block
+        return proba
 
 
 def _halves(centres: Table, rng: np.random.Generator) -> list[Array]:

@@ -127,3 +127,12 @@ def test_sparse_labels_give_the_same_model_and_are_never_dense_as_a_whole(model,
     twice = sparse.csr_matrix(([1, 1], [0, 0], np.r_[0, np.full(len(Y), 2)]), Y.shape)
     with pytest.raises(ValueError, match="only 0 and 1; got 2"):
         clone(model).fit(X, twice)
+
+
+def test_a_tree_skips_only_the_groups_that_are_unlikely(monkeypatch):
+    Y = np.tile(np.eye(70, dtype=np.int8), (20, 1))
+    X = sparse.csr_matrix(Y, dtype=float)
+    tree = LabelTree().fit(X, Y)
+    quick = tree.predict_proba(X[:70])
+    monkeypatch.setattr("mlhl.lowlevel._label_tree._LEAST_REACH", 0)
+    assert 0 < np.abs(quick - tree.predict_proba(X[:70])).max() < 0.003
