@@ -141,9 +141,8 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
 
     def _learn_labels(self, X: Table, Y: Table, *, keep_sparse: bool = False) -> Table:
         """Validate ``Y``, set ``classes_`` and ``n_labels_``, and return the label matrix."""
-        is_packed = (
-            (keep_sparse or self._takes_sparse_labels) and sparse.issparse(Y) and Y.ndim == 2
-        )
+        keep_sparse |= self._takes_sparse_labels
+        is_packed = keep_sparse and sparse.issparse(Y) and Y.ndim == 2
         if is_packed:
             Y = sparse.csr_matrix(Y, copy=True)
             Y.sum_duplicates()  # A cell that is stored twice holds 2.

@@ -29,6 +29,7 @@ __all__ = [
     "from_counts",
     "greater_is_better",
     "rank_rows",
+    "row_losses",
     "score",
     "score_all",
 ]
@@ -52,6 +53,7 @@ METRICS = BY_LABEL + BY_ROW + RANKING
 _OTHER_NAMES = {"accuracy": "subset_accuracy"}
 
 _CLIP = 1e-15
+_CELLS_AT_ONCE = 1_000_000
 
 
 def greater_is_better(name: str) -> bool:
@@ -142,25 +144,42 @@ def _score(
         proba = _like(truth, proba, np.float64)
         proba = proba if known is None else np.where(known, proba, -np.inf)  # These rank last.
     if wanted.intersection(LABEL_RANKING):
-        used = truth.any(axis=0)
-        n_known = np.broadcast_to(sizes[0], used.shape)[used]
-        auc, precision = _rank(truth.T[used], proba.T[used], n_known)
+        used, n_known = np.flatnonzero(truth.any(axis=0)), np.broadcast_to(sizes[0], truth.shape[1])
+        parts = (used[part] for part in _batches(len(used), len(truth)))
+        auc, precision = np.hstack([_rank(truth.T[j], proba.T[j], n_known[j]) for j in parts])
         ranked = ~np.isnan(auc)
         for name, values in zip(LABEL_RANKING, (auc, precision), strict=True):
             scores[name] = values[ranked].mean() if ranked.any() else np.array(np.nan)
     if wanted.intersection(ROW_RANKING):
         scores |= {name: x.mean(where=sizes[1] > 0) for name, x in rank_rows(truth, proba).items()}
     if "log_loss" in wanted:
-        scores["log_loss"] = -np.log(np.where(truth, proba, 1 - proba).clip(_CLIP)).mean(
-            where=True if known is None else known
-        )
+        n_cells = truth.size if known is None else known.sum()
+        scores["log_loss"] = row_losses(truth, proba, known).sum() / n_cells
     return {name: float(scores[name]) for name in names}
 
 
 def rank_rows(truth: Array, proba: Array) -> dict[str, Array]:
     """Return each row's value of each metric of `ROW_RANKING`. ``truth`` is Boolean."""
-    values = _rank_rows(np.array(truth, order="C"), np.array(proba, np.float64, order="C"))
-    return dict(zip(ROW_RANKING, values, strict=True))
+    values = [
+        _rank_rows(np.array(truth[rows], order="C"), np.array(proba[rows], np.float64, order="C"))
+        for rows in _batches(*truth.shape)
+    ]
+    return dict(zip(ROW_RANKING, np.hstack(values), strict=True))
+
+
+def row_losses(truth: Array, proba: Array, known: Array | None) -> Array:
+    """Return the sum of the cross-entropies of each row's known cells. ``truth`` is Boolean."""
+    losses = np.empty(len(truth))
+    for rows in _batches(*truth.shape):
+        chances = np.where(truth[rows], proba[rows], 1 - proba[rows]).clip(_CLIP)
+        losses[rows] = -np.log(chances).sum(axis=1, where=True if known is None else known[rows])
+    return losses
+
+
+def _batches(n_lines: int, length: int) -> list[slice]:
+    """Cut lines of this length into at least one batch, so that their copies take little memory."""
+    step = 1 + _CELLS_AT_ONCE // max(length, 1)
+    return [slice(start, start + step) for start in range(0, max(n_lines, 1), step)]
 
 
 @compiled(nogil=True)

@@ -56,14 +56,14 @@ def judge_later(
     if promised:  # Or the trivial predictor would get all of the recall by breaking the promise.
         trivial = (trivial[1] >= promised).astype(np.int8), trivial[1]
     scored = replace(scored, predictions={"winner": ours, "trivial": _repeated(trivial, scored.Y)})
-    scores = {key: metric.score_all(scored.Y, *x) for key, x in scored.predictions.items()}
+    scores = {key: scored.scores(metric, key) for key in scored.predictions}
     headline, n_left_out = _headline(metric, scored)[0], int((labelled & repeats).sum())
     result: dict[str, Any] = {
         "task": data.schema.task,
         "metric": metric.name,
         "test": scores["winner"] if fair.any() else None,
         "headline": headline if fair.any() else None,
-        "test_all": metric.score_all(every.Y, *every.predictions["winner"]) if n_left_out else None,
+        "test_all": every.scores(metric, "winner") if n_left_out else None,
         "test_rows_left_out": n_left_out,
         "baselines": {"trivial": {"test": scores["trivial"] if fair.any() else None}},
         "data": {"name": data.name, "test_rows": len(every.Y), "label_names": data.label_names},

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.pipeline import Pipeline
+from sklearn.utils import gen_batches
 
 from mlhl.data import Parts
 from mlhl.metrics import METRICS, counted_as
@@ -28,6 +29,8 @@ __all__ = ["Answers", "Scored", "Verdict", "answer", "judge"]
 
 #: A user's metric is not compiled, so it gets only this many resamples.
 _OWN_RESAMPLES = 200
+#: Blending and calibrating take many arrays of the size of the answers.
+_CELLS_AT_ONCE = 5_000_000
 
 #: Labels and probabilities.
 type Prediction = tuple[Array, Array]
@@ -49,6 +52,10 @@ class Scored:
     groups: Array
     predictions: dict[str, Prediction]
 
+    def scores(self, metric: Metric, name: str) -> dict[str, float]:
+        """Return every score of one of the predictions."""
+        return metric.score_all(self.Y, *self.predictions[name])
+
     def take(self, rows: Array | slice) -> Scored:
         """Return some of the rows."""
         taken = {name: (a[rows], b[rows]) for name, (a, b) in self.predictions.items()}
@@ -66,11 +73,17 @@ class Verdict(NamedTuple):
 def answer(model: Pipeline, rows: Parts) -> Answers:
     """Return a model's answers for some rows that have been read."""
     hybrid = model["hybrid"]
-    if hybrid.lam:
-        explained = hybrid.explain(rows)
-        return Answers(explained.predicted, hybrid.calibrate(explained.M), explained.C)
-    C = hybrid.low_level_proba(rows)
-    return Answers(hybrid.decide(C), hybrid.calibrate(C), C)
+    shape = rows.shape[0], hybrid.n_labels_
+    answers = Answers(np.empty(shape, np.int8), np.empty(shape), np.empty(shape))
+    for part in gen_batches(shape[0], 1 + _CELLS_AT_ONCE // shape[1]):
+        if hybrid.lam:
+            explained = hybrid.explain(rows[part])
+            C, M = explained.C, explained.M
+        else:
+            C = M = hybrid.low_level_proba(rows[part])
+        answers.predicted[part], answers.proba[part] = hybrid.decide(M), hybrid.calibrate(M)
+        answers.C[part] = C
+    return answers
 
 
 def judge(
@@ -99,17 +112,20 @@ def judge(
 
     aside = problem.aside and (problem.aside, answer(model, bench.read(problem.aside.X)))
 
-    def scored_on(rows: TestRows, answers: Answers) -> Scored:
-        low = _low_level_labels(bench, evaluations["low_level"], answers.C, aside)
+    def scored_on(rows: TestRows, answers: Answers, kept: Array | slice = slice(None)) -> Scored:
+        def padded(prediction: Prediction) -> Prediction:
+            """No model can predict a tag that it has never seen."""
+            more = [(0, 0), (0, len(rows.unseen))]
+            on, proba = (np.pad(x, more) if rows.unseen else x for x in prediction)
+            return on, proba
+
+        C, Y = answers.C[kept], np.column_stack([rows.Y, *rows.unseen.values()])[kept]
         predictions = {
-            "winner": (answers.predicted, answers.proba),
-            "low_level": (low, answers.C),
-            "trivial": _repeated(trivial, rows.Y),
+            "winner": padded((answers.predicted[kept], answers.proba[kept])),
+            "low_level": padded((_low_level_labels(bench, evaluations["low_level"], C, aside), C)),
+            "trivial": _repeated(padded((trivial[0][None], trivial[1][None])), Y),
         }
-        # No model can predict a tag that it has never seen.
-        more = [(0, 0), (0, len(rows.unseen))]
-        padded = {key: (np.pad(a, more), np.pad(b, more)) for key, (a, b) in predictions.items()}
-        return Scored(np.column_stack([rows.Y, *rows.unseen.values()]), rows.groups, padded)
+        return Scored(Y, rows.groups[kept], predictions)
 
     out_of_fold = {key: (each.predicted, each.proba) for key, each in evaluations.items()}
     # The folds only forecast which labels a promise will allow.
@@ -122,12 +138,12 @@ def judge(
         unseen["column"] = problem.key[0]
     if (test := problem.test) and tested:
         history.add("tested")
-        whole, metric = scored_on(test, tested), metric.with_classes(test.unseen)
+        metric = metric.with_classes(test.unseen)
         if not test.fair.all():
-            on_all = metric.score_all(whole.Y, *whole.predictions["winner"])
+            on_all = scored_on(test, tested).scores(metric, "winner")
         if test.fair.any():
-            scored = whole.take(test.fair)
-            tests = {key: metric.score_all(scored.Y, *x) for key, x in scored.predictions.items()}
+            scored = scored_on(test, tested, slice(None) if test.fair.all() else test.fair)
+            tests = {key: scored.scores(metric, key) for key in scored.predictions}
     headline, resampled = _headline(metric, scored)
     promise = None
     if aside:

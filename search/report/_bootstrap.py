@@ -18,6 +18,7 @@ from mlhl.metrics import (
     counted_as,
     from_counts,
     rank_rows,
+    row_losses,
 )
 from mlhl.typing import Array
 
@@ -86,8 +87,7 @@ class Resampled:
         elif metric in ROW_RANKING:
             by_row = self._row_ranks[metric] * counts
         else:
-            chances = np.where(self._Y, self._proba, 1 - self._proba).clip(1e-15)
-            by_row, counts = -np.log(chances).sum(axis=1, where=known), known.sum(axis=1)
+            by_row, counts = row_losses(self._Y, self._proba, known), known.sum(axis=1)
         return _ratio(*(each.astype(np.float32) @ self._weights for each in (by_row, counts)))
 
     @cached_property
