@@ -150,7 +150,8 @@ def _is_better_to_choose_from(
 def _clearly_beats(bench: Workbench, trial: Trial, blend: Evaluation) -> bool:
     """Tell whether a trial's lead is more than the luck of the best of many.
 
-    That is two standard errors, as the leads on some parts of the rows give them.
+    That is two standard errors, as the leads on some parts of the rows give them. A trial that
+    scores the same on every part wins too, as the smaller model.
     """
     metric, Y = bench.scorer.lenient().metric, bench.scorer.Y
     lead = metric.sign * ((trial.score or 0) - blend.score)
@@ -163,7 +164,7 @@ def _clearly_beats(bench: Workbench, trial: Trial, blend: Evaluation) -> bool:
         - metric.score(Y[rows], blend.predicted[rows], blend.proba[rows])
         for rows in np.array_split(np.arange(len(Y)), min(_PARTS, len(Y)))
     )
-    return not lead <= 2 * gaps.sem()
+    return not lead < 2 * gaps.sem()
 
 
 def _quick_enough(bench: Workbench, pool: list[Trial]) -> list[Trial]:

@@ -50,7 +50,7 @@ def test_an_svm_that_takes_the_folds_but_not_all_rows_does_not_lose_the_model():
     assert found.predict(X[:3]).shape == (3, 2)
 
 
-@pytest.mark.parametrize(("flips", "wins"), [([0], False), (range(0, 200, 5), True)])
+@pytest.mark.parametrize(("flips", "wins"), [([], True), ([0], False), (range(0, 200, 5), True)])
 def test_a_trial_needs_more_than_luck_to_beat_the_blend(flips, wins, monkeypatch):
     truth, metric = np.tile([[0], [1]], (100, 1)), Metric("hamming_accuracy")
     wrong = truth.copy()
