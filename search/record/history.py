@@ -1,7 +1,7 @@
 """The fits and trials of a search so far. It is a function of the journal, and writes to it."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -122,20 +122,21 @@ class History:
     def pool(self) -> list[Fit]:
         """Return the fits that the blend may choose from, best first.
 
-        A setting that was tried on several sizes is there with the largest.
+        A setting that was tried on several sizes is there with the largest. A model has its best
+        fit there, and then those of the least log loss. By score alone, a long search would fill
+        its places with lucky neighbours of one setting.
         """
         complete = [fit for fit in self.fits.values() if fit.first]
         largest = {fit.setting: fit for fit in complete}  # Promotions come later.
-        taken: Counter[str] = Counter()
-        pool = []
-        for fit in sorted(largest.values(), key=lambda fit: -fit.value):
-            taken[fit.model] += 1
-            if taken[fit.model] <= POOL_PER_MODEL:
-                pool.append(fit)
-        return pool[:POOL_SIZE]
+        ranked = sorted(largest.values(), key=lambda fit: -fit.value)
+        taken = set[Fit]()
+        for model in self.by_model:
+            own = [fit for fit in ranked if fit.model == model]
+            taken.update(own[:1], sorted(own[1:], key=_log_loss)[: POOL_PER_MODEL - 1])
+        return [fit for fit in ranked if fit in taken][:POOL_SIZE]
 
     def fit_to_beat(self, model: str) -> Fit | None:
-        """Return the fit that a new fit of ``model`` would push out of the `pool`, if any."""
+        """Return the worst fit of the full part of the `pool` that a fit of ``model`` would join."""
         pool = self.pool()
         if len(same := [fit for fit in pool if fit.model == model]) == POOL_PER_MODEL:
             return same[-1]
@@ -214,3 +215,7 @@ class History:
         gaps = gaps[~np.isnan(gaps)]  # A user's metric may be undefined on a fold.
         behind = self._sign * float(gaps.sum()) / max(len(gaps), 1)
         return self.value(leader) - max(behind, 0)
+
+
+def _log_loss(fit: Fit) -> float:
+    return fit.first.scores.get("log_loss", math.inf) if fit.first else math.inf

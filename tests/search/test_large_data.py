@@ -60,6 +60,16 @@ def record(history, score, **params):
     history.add(Trial(number, proposal.serial, proposal.params, "complete", [score], score=score))
 
 
+def test_lucky_fits_do_not_push_good_probabilities_out_of_the_pool(history):
+    for C, (score, loss) in enumerate(
+        [(0.50, 0.1), (0.51, 0.2), (0.52, 0.5), (0.53, 0.6), (0.54, 0.7)]
+    ):
+        history.add(proposal := Proposal(C, {"low_level": "linear", "C": C, "graph": "none"}))
+        scores = {"log_loss": loss}
+        history.add(Trial(C, C, proposal.params, "complete", [score], score=score, scores=scores))
+    assert [fit.params["C"] for fit in history.pool()] == [4, 1, 0]
+
+
 def test_less_time_starts_on_fewer_rows(space, history):
     rungs = [Ladder(space, history, seconds).rungs for seconds in (math.inf, 1e5, 1)]
     assert rungs == [[None], [None], [2500, 10_000, 40_000, None]]
