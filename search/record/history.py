@@ -136,7 +136,7 @@ class History:
         return [fit for fit in ranked if fit in taken][:POOL_SIZE]
 
     def fit_to_beat(self, model: str) -> Fit | None:
-        """Return the worst fit of ``model`` in the `pool`, or of all, once their places are full."""
+        """Return the worst fit of ``model`` in the `pool`, or of all, if those fill it."""
         pool = self.pool()
         if len(same := [fit for fit in pool if fit.model == model]) == POOL_PER_MODEL:
             return same[-1]
