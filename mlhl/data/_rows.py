@@ -115,6 +115,7 @@ def count_distinct(X: Table) -> int:
 def fingerprint(X: Table, Y: Table) -> str:
     """Return a SHA-256 hash of the cells that does not depend on the process or on dtypes."""
     matrix, words = canonical(X)
+    Y = Y if sparse.issparse(Y) else np.asarray(Y)
     digest = hashlib.sha256(json.dumps([matrix.shape, Y.shape, words]).encode())
     if sparse.issparse(matrix):
         digest.update(matrix.indptr.astype("<i8").tobytes())
