@@ -35,9 +35,9 @@ def fit_sigmoids(scores: Array, Y: Array, *, monotone: bool = False) -> Array:
     varies = np.isfinite(weights[:, 2])
     if not varies.any():
         return weights
-    inputs, T = _sigmoid_inputs(scores[:, varies]), Y.T[varies]
-    if monotone:
-        inputs[:, 1] = 0
+    scores, T = scores[:, varies], Y.T[varies]
+    inputs = np.ones((len(T), 3, len(scores)))
+    inputs[:, 0], inputs[:, 1] = scores.T, 0 if monotone else _best_of_others(scores).T
     centre, spread = inputs.mean(axis=2), inputs.std(axis=2)
     spread[spread < 1e-9] = np.inf
     Z = (inputs - centre[..., None]) / spread[..., None]
@@ -67,20 +67,17 @@ def apply_sigmoids(scores: Array, weights: Array) -> Array:
     """Return the probabilities that the result of :func:`fit_sigmoids` gives to ``scores``."""
     odds = np.tile(weights[:, 2], (len(scores), 1))
     varies = np.isfinite(weights[:, 2])
-    if varies.any():
-        odds[:, varies] = np.einsum(
-            "lfn,lf->nl", _sigmoid_inputs(scores[:, varies]), weights[varies]
-        )
-    return np.asarray(expit(odds))
+    odds += weights[:, 0] * np.where(varies, scores, 0)
+    if weights[:, 1].any():
+        odds[:, varies] += weights[varies, 1] * _best_of_others(scores[:, varies])
+    return np.asarray(expit(odds, out=odds))
 
 
-def _sigmoid_inputs(scores: Array) -> Array:
-    inputs = np.ones((scores.shape[1], 3, len(scores)))
-    inputs[:, 0] = scores.T
-    if scores.shape[1] > 1:
-        second, best = np.partition(scores, -2, axis=1)[:, -2:].T
-        inputs[:, 1] = np.where(best == scores.T, second, best)
-    return inputs
+def _best_of_others(scores: Array) -> Array:
+    if scores.shape[1] == 1:
+        return np.ones(scores.shape)
+    second, best = np.partition(scores, -2, axis=1)[:, -2:].T[..., None]
+    return np.asarray(np.where(scores == best, second, best))
 
 
 def fit_logistic(inputs: Array, y: Array, prior: Array, precision: float = 0.1) -> Array:

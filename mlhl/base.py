@@ -1,6 +1,5 @@
 """What every multi-label estimator of the package has in common."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import check_array, check_consistent_length, indexable
 from sklearn.utils.validation import validate_data
 
+from mlhl.batching import batches
 from mlhl.typing import Array, Estimator, Table
 
 __all__ = [
     "MetaClassifier",
     "MultiLabelClassifier",
     "check_labels",
-    "count_label_sets",
     "dense_labels",
     "known_cells",
     "label_counts",
@@ -24,8 +23,6 @@ __all__ = [
     "label_shares",
     "positives",
 ]
-
-_CELLS_AT_ONCE = 2_000_000
 
 
 def check_labels(Y: Table, *, unknown: bool = False) -> Array:
@@ -80,7 +77,8 @@ def label_counts(Y: Table) -> Array:
     """Return how many rows have each label."""
     if sparse.issparse(Y):
         return np.asarray(positives(Y).getnnz(axis=0), np.int64)
-    return np.asarray(sum((part == 1).sum(axis=0, dtype=np.int32) for part in _parts(Y)), np.int64)
+    counts = ((Y[rows] == 1).sum(axis=0, dtype=np.int32) for rows in batches(*Y.shape))
+    return np.asarray(sum(counts), np.int64)
 
 
 def positives(Y: Table) -> sparse.csr_matrix:
@@ -88,14 +86,10 @@ def positives(Y: Table) -> sparse.csr_matrix:
     if sparse.issparse(Y):
         return sparse.csr_matrix(Y == 1)
     parts = []
-    for part in _parts(Y):
+    for part in (Y[rows] for rows in batches(*Y.shape)):
         cells = np.divmod(np.flatnonzero(part == 1), Y.shape[1])
         parts.append(sparse.csr_matrix((np.ones(len(cells[0]), bool), cells), part.shape))
     return sparse.vstack(parts, format="csr")
-
-
-def _parts(Y: Array) -> list[Array]:
-    return np.array_split(Y, 1 + Y.size // _CELLS_AT_ONCE)
 
 
 def label_sets(Y: Array) -> tuple[Array, Array]:
@@ -104,14 +98,6 @@ def label_sets(Y: Array) -> tuple[Array, Array]:
     # As one string of bytes a row sorts many times faster than along an axis.
     _, first, own = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
     return Y[first], own
-
-
-def count_label_sets(Y: Table) -> int:
-    """Return how many different sets of labels the rows have. An unknown label counts as off."""
-    if not sparse.issparse(Y):
-        return len(label_sets(Y == 1 if Y.dtype.kind == "f" else Y)[0])
-    on = positives(Y).sorted_indices()
-    return len({on.indices[start:end].tobytes() for start, end in pairwise(on.indptr)})
 
 
 def label_probabilities(estimator: Estimator, X: Table, n_labels: int | None = None) -> Array:

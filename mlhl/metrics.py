@@ -9,13 +9,15 @@ unknown and counts for nothing, and so does a row or a label with no other cell.
 labels share their places, here as in ``ndcg_at_5``.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from mlhl._compiled import compiled
-from mlhl.base import known_cells
+from mlhl.batching import batches
 from mlhl.errors import check_choice
+from mlhl.params import greater_is_better
 from mlhl.typing import Array
 
 __all__ = [
@@ -25,6 +27,7 @@ __all__ = [
     "METRICS",
     "RANKING",
     "ROW_RANKING",
+    "count_answers",
     "counted_as",
     "from_counts",
     "greater_is_better",
@@ -53,12 +56,6 @@ METRICS = BY_LABEL + BY_ROW + RANKING
 _OTHER_NAMES = {"accuracy": "subset_accuracy"}
 
 _CLIP = 1e-15
-_CELLS_AT_ONCE = 1_000_000
-
-
-def greater_is_better(name: str) -> bool:
-    """Tell whether a higher value of the metric is the better one."""
-    return name != "log_loss"
 
 
 def counted_as(name: str) -> str:
@@ -130,56 +127,73 @@ def _ratio(top: Array, bottom: Array) -> Array:
 def _score(
     names: tuple[str, ...], Y: Array, predicted: Array, proba: Array, occurring: bool
 ) -> dict[str, float]:
-    wanted, Y = set(names), np.asarray(Y)
-    truth, known = np.ascontiguousarray(Y == 1), known_cells(Y)
-    sizes = [truth.shape[axis] if known is None else known.sum(axis) for axis in range(Y.ndim)]
+    wanted, Y, predicted, proba = set(names), *map(np.asarray, (Y, predicted, proba))
     scores: dict[str, Any] = {}
     for axis, group in enumerate((BY_LABEL, BY_ROW)):
         if asked := wanted.intersection(group):
-            on = _like(truth, predicted, bool)
-            on = on if known is None else on & known
-            counts = (on & truth).sum(axis), on.sum(axis), truth.sum(axis), sizes[axis]
+            counts = count_answers(Y, predicted, axis)
             scores |= {name: from_counts(name, *counts, occurring=occurring) for name in asked}
-    if wanted.intersection(RANKING):
-        proba = _like(truth, proba, np.float64)
-        proba = proba if known is None else np.where(known, proba, -np.inf)  # These rank last.
     if wanted.intersection(LABEL_RANKING):
-        used, n_known = np.flatnonzero(truth.any(axis=0)), np.broadcast_to(sizes[0], truth.shape[1])
-        parts = (used[part] for part in _batches(len(used), len(truth)))
-        auc, precision = np.hstack([_rank(truth.T[j], proba.T[j], n_known[j]) for j in parts])
-        ranked = ~np.isnan(auc)
-        for name, values in zip(LABEL_RANKING, (auc, precision), strict=True):
-            scores[name] = values[ranked].mean() if ranked.any() else np.array(np.nan)
+        by_label = _rank_labels(Y, proba)
+        ranked = ~np.isnan(by_label[0])
+        for name, values in zip(LABEL_RANKING, by_label, strict=True):
+            scores[name] = values[ranked].mean() if ranked.any() else np.nan
     if wanted.intersection(ROW_RANKING):
-        scores |= {name: x.mean(where=sizes[1] > 0) for name, x in rank_rows(truth, proba).items()}
+        scores |= {name: x.mean(where=~np.isnan(x)) for name, x in rank_rows(Y, proba).items()}
     if "log_loss" in wanted:
-        n_cells = truth.size if known is None else known.sum()
-        scores["log_loss"] = row_losses(truth, proba, known).sum() / n_cells
+        scores["log_loss"] = np.divide(*row_losses(Y, proba).sum(axis=1))
     return {name: float(scores[name]) for name in names}
 
 
-def rank_rows(truth: Array, proba: Array) -> dict[str, Array]:
-    """Return each row's value of each metric of `ROW_RANKING`. ``truth`` is Boolean."""
-    values = [
-        _rank_rows(np.array(truth[rows], order="C"), np.array(proba[rows], np.float64, order="C"))
-        for rows in _batches(*truth.shape)
-    ]
-    return dict(zip(ROW_RANKING, np.hstack(values), strict=True))
+def count_answers(Y: Array, predicted: Array, axis: int) -> Array:
+    """Return the four counts that `from_counts` takes, down each label or along each row."""
+    parts = []
+    for truth, known, on in _in_batches(Y, predicted, bool):
+        on &= known
+        parts.append([each.sum(axis, dtype=np.int32) for each in (on & truth, on, truth, known)])
+    return np.asarray(np.hstack(parts) if axis else np.sum(parts, axis=0), dtype=np.int64)
 
 
-def row_losses(truth: Array, proba: Array, known: Array | None) -> Array:
-    """Return the sum of the cross-entropies of each row's known cells. ``truth`` is Boolean."""
-    losses = np.empty(len(truth))
-    for rows in _batches(*truth.shape):
-        chances = np.where(truth[rows], proba[rows], 1 - proba[rows]).clip(_CLIP)
-        losses[rows] = -np.log(chances).sum(axis=1, where=True if known is None else known[rows])
-    return losses
+def rank_rows(Y: Array, proba: Array) -> dict[str, Array]:
+    """Return each row's value of each metric of `ROW_RANKING`, or NaN if no cell is known."""
+    parts = []
+    for truth, known, values in _in_batches(Y, proba, np.float64):
+        values[~known] = -np.inf
+        parts.append(np.where(known.any(axis=1), _rank_rows(truth, values), np.nan))
+    return dict(zip(ROW_RANKING, np.hstack(parts), strict=True))
 
 
-def _batches(n_lines: int, length: int) -> list[slice]:
-    """Cut lines of this length into at least one batch, so that their copies take little memory."""
-    step = 1 + _CELLS_AT_ONCE // max(length, 1)
-    return [slice(start, start + step) for start in range(0, max(n_lines, 1), step)]
+def row_losses(Y: Array, proba: Array) -> Array:
+    """Return the sum of the cross-entropies of each row's known cells, and their number."""
+    parts = []
+    for truth, known, values in _in_batches(Y, proba, np.float64):
+        chances = np.where(truth, values, 1 - values).clip(_CLIP)
+        chances[~known] = 1
+        parts.append([-np.log(chances).sum(axis=1), known.sum(axis=1, dtype=np.int32)])
+    return np.hstack(parts)
+
+
+def _rank_labels(Y: Array, proba: Array) -> Array:
+    """Return the ROC area and the average precision of each label that occurs, or NaN."""
+    parts = []
+    for truth, known, values in _in_batches(Y.T, proba.T, np.float64):
+        values[~known] = -np.inf
+        used = truth.any(axis=1)
+        order = np.argsort(-(values := values[used]), axis=1)
+        parts.append(_rank_sorted(truth[used], values, order, known.sum(axis=1)[used]))
+    return np.hstack(parts)
+
+
+def _in_batches(Y: Array, values: Array, dtype: type) -> Iterator[tuple[Array, Array, Array]]:
+    """Yield where some lines of ``Y`` are 1 and where known, with a copy of their values."""
+    if Y.ndim != 2 or values.shape != Y.shape:
+        raise ValueError(
+            "Labels and predictions must share one shape (n_samples, n_labels); "
+            f"got {Y.shape} and {values.shape}."
+        )
+    for lines in batches(*Y.shape):
+        part = np.ascontiguousarray(Y[lines])
+        yield part == 1, ~np.isnan(part), np.array(values[lines], dtype, order="C")
 
 
 @compiled(nogil=True)
@@ -207,24 +221,9 @@ def _rank_rows(truth: Array, proba: Array) -> Array:
     return values
 
 
-def _like(truth: Array, values: Array, dtype: type) -> Array:
-    if truth.ndim != 2 or np.shape(values) != truth.shape:
-        raise ValueError(
-            "Labels and predictions must share one shape (n_samples, n_labels); "
-            f"got {truth.shape} and {np.shape(values)}."
-        )
-    return np.ascontiguousarray(values, dtype=dtype)
-
-
-def _rank(truth: Array, proba: Array, sizes: Any) -> tuple[Array, Array]:
-    """Return each row's ROC area and average precision on its best ``sizes`` cells, or NaN."""
-    order = np.ascontiguousarray(np.argsort(-proba, axis=1))
-    sizes = np.full(len(truth), sizes, dtype=np.int64)
-    return _rank_sorted(np.array(truth, order="C"), np.array(proba, order="C"), order, sizes)  # type: ignore[no-any-return]
-
-
 @compiled(nogil=True)
 def _rank_sorted(truth: Array, proba: Array, order: Array, sizes: Array) -> tuple[Array, Array]:
+    """Only the best ``sizes`` cells of each line count."""
     n_rows = len(truth)
     auc, precision = np.empty(n_rows), np.empty(n_rows)
     for row, size in enumerate(sizes):

@@ -1,4 +1,7 @@
-"""A trial's flat parameters. This module is light: the tracking process imports it."""
+"""A trial's flat parameters, and the direction of its score.
+
+This module is light: the tracking process imports it.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,6 +17,7 @@ __all__ = [
     "WEIGHT_PREFIX",
     "Params",
     "fit_params",
+    "greater_is_better",
     "weights",
     "without_size",
 ]
@@ -59,3 +63,8 @@ def weights(params: Mapping[str, Any]) -> dict[str, float]:
         for name, value in params.items()
         if name.startswith(WEIGHT_PREFIX)
     }
+
+
+def greater_is_better(name: str) -> bool:
+    """Tell whether a higher value of the metric is the better one."""
+    return name != "log_loss"

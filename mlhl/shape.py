@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from mlhl.base import count_label_sets, known_cells, label_sets
-from mlhl.data import MAX_CHARACTERS, Encoder, Parts, Schema, take_rows
+from mlhl.base import known_cells, label_sets
+from mlhl.data import MAX_CHARACTERS, Encoder, Parts, Schema, count_distinct, take_rows
 from mlhl.typing import Table
 
 __all__ = ["MANY_ROWS", "Shape"]
@@ -87,7 +87,7 @@ class Shape:
         )
         is_sparse = sparse.issparse(encoded)
         width = encoded.nnz / len(sample) if is_sparse else encoded.shape[1]
-        sets = count_label_sets(Y)
+        sets = count_distinct(Y) if sparse.issparse(Y) else len(label_sets(Y == 1)[0])
         final = final_rows, sets * final_rows // n_rows
         sizes = rows, encoded.shape[1] + unsampled, width, Y.shape[1], sets, is_sparse, *final
         lengths = (texts.lengths() for texts in parts.texts.values())

@@ -11,6 +11,7 @@ from mlhl.data._columns.schema import Schema
 from mlhl.data._copies import copy_codes, row_groups
 from mlhl.data._dataset import Dataset, LabelError
 from mlhl.data._folds import assign_folds, hold_out, periods
+from mlhl.data._limits import check_limit
 from mlhl.data._loading import as_dataset, load_dataset
 from mlhl.data._named import NAMED_SETS, is_named
 from mlhl.data._new_rows import read_csv_text, read_rows
@@ -46,6 +47,7 @@ __all__ = [
     "TreeRows",
     "as_dataset",
     "assign_folds",
+    "check_limit",
     "conform",
     "copy_codes",
     "count_distinct",

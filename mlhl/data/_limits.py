@@ -8,6 +8,7 @@ LIMITS = {
     "labels": 10_000,
     "cells": 200_000_000,
     "label cells": 2_000_000_000,
+    "label cells to score": 500_000_000,
     "bytes when decompressed": 2**30,
     "characters in a line": 2**25,
 }

@@ -8,16 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy import sparse
-from sklearn.utils import gen_batches
 
+from mlhl.batching import batches
 from mlhl.data._cells import joined, levels, to_floats
 from mlhl.data._files.tables import in_memory, is_foreign_frame
 from mlhl.data._preprocessing.parts import Parts
 from mlhl.data._sheet import dense
 from mlhl.errors import InputError
 from mlhl.typing import Array, Table
-
-_CELLS_AT_ONCE = 2**24
 
 
 def take_rows(X: Table, index: Array | slice) -> Table:
@@ -122,7 +120,7 @@ def fingerprint(X: Table, Y: Table) -> str:
         digest.update(matrix.indices.astype("<i8").tobytes())
         matrix = matrix.data.astype("<f8")
     digest.update(matrix.ravel().data)
-    for rows in gen_batches(Y.shape[0], 1 + _CELLS_AT_ONCE // max(Y.shape[1], 1)):
+    for rows in batches(*Y.shape):
         labels = dense(Y[rows])
         labels = np.nan_to_num(labels, nan=-1) if labels.dtype.kind == "f" else labels
         digest.update(np.ascontiguousarray(labels, dtype=np.int8).ravel().data)

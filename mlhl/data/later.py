@@ -29,6 +29,7 @@ from mlhl.data._dataset import Dataset
 from mlhl.data._files.contents import plain_name
 from mlhl.data._files.formats import read_sheet
 from mlhl.data._files.tables import in_memory
+from mlhl.data._limits import check_limit
 from mlhl.data._named import existing, is_named, read_named
 from mlhl.data._reading import constant_labels, guarded, like_training, read_order, with_groups
 from mlhl.data._rows import stack_rows
@@ -66,6 +67,7 @@ def read_for_scoring(
         raise InputError("--split is for named sets. Leave it out.")
     name, sheet = _open(source, schema, split or "test", encoding, header)
     data = like_training(sheet, name, schema, told)
+    check_limit(name, "label cells to score", data.Y.size)
     if told.groups in sheet.positions:
         data = with_groups(data, [sheet], str(told.groups))
     elif told.groups:

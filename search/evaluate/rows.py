@@ -16,6 +16,7 @@ from mlhl.data import (
     Schema,
     Splits,
     assign_folds,
+    check_limit,
     copy_codes,
     fingerprint,
     hold_out,
@@ -299,6 +300,7 @@ def _read_data(config: SearchConfig, schema: Schema | None = None) -> Dataset:
 def _read_like(data: Dataset, source: str, config: SearchConfig) -> Dataset:
     split, options = "test" if is_named(source) else None, config.pick("groups", *FILE_OPTIONS)
     other = _with_a_known_label(load_dataset(source, split=split, schema=data.schema, **options))
+    check_limit(source, "label cells to score", other.Y.size)
     if config.groups and other.groups is None:
         other.notes.append(
             f"{source} has no column {config.groups!r}, so its groups are taken as new."

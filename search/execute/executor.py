@@ -265,7 +265,8 @@ class Executor:
                 continue
             memory, cpus = memory - node.granted.memory, cpus - node.granted.cpus
             node.started = time.monotonic()
-            self._board(node, self.stages_per_task() if hurried else self._fair_share())
+            if (seats := self.stages_per_task()) > 1:
+                self._board(node, seats if hurried else min(seats, self._fair_share()))
             node.task = self.backend.start(
                 [(n.stage, [each.handle for each in n.inputs]) for n in (node, *node.riders)]
             )
@@ -274,7 +275,7 @@ class Executor:
     def _fair_share(self) -> int:
         """Return how many stages a task may take, and still leave work for all workers."""
         stages = 1 + len(self._ready) + sum(1 + len(n.riders) for n in self._running.values())
-        return min(stages // self.backend.slots(), self.stages_per_task())
+        return stages // self.backend.slots()
 
     def _board(self, node: Node, seats: int) -> None:
         """Give a stage the next ones of its call as riders."""

@@ -17,11 +17,12 @@ from search.evaluate.rows import Rows
 from search.evaluate.setup import Setup
 from search.evaluate.stopwatch import over_limit
 from search.evaluate.workbench import Workbench
+from search.finish.answers import Answers, answer
 from search.finish.cautions import cautions
 from search.finish.refit import RefitError, refit
 from search.finish.results import publish
 from search.finish.saving import load_writers, why_unsavable, write_model
-from search.finish.verdict import Answers, answer, judge
+from search.finish.verdict import judge
 from search.finish.winner import Winner, best_blend, single
 from search.record.folder import write_json
 from search.record.history import Fit, History
@@ -159,7 +160,7 @@ class Conclusion:
                 with _blaming(trial, "saved"):
                     write_model(setup.task, setup.problem.data, winner, models[-1], new / "model")
             with _blaming(trial, "used on the test rows"):
-                tested = problem.test and answer(models[0], bench.read(problem.test.X))
+                tested = problem.test and answer(bench, models[0], problem.test)
             by_key = self._answers_by_key(winner, most_rows)
             verdict = judge(setup, bench, history, winner, tested, by_key, models[-1])
             n_rows = row_sets[-1][1].shape[0]
@@ -208,7 +209,7 @@ class Conclusion:
             )
         except RefitError:  # The column is still named.
             return None
-        return answer(model, self._bench.read(by_key[1].X))
+        return answer(self._bench, model, by_key[1])
 
     def _unfitted(self, error: RefitError, winner: Winner) -> _Unusable:
         member, too_large = error.member, self._setup.space.is_too_large

@@ -15,13 +15,13 @@ from mlhl.errors import InputError, listing
 from mlhl.export import Model
 from mlhl.objective import Metric
 from mlhl.typing import Array
-from search.finish.verdict import Scored, _headline, _repeated
+from search.finish.answers import Scored, gathered, repeated
+from search.finish.verdict import find_headline
 from search.report import format_score
 from search.report.evaluation import break_down
 
 __all__ = ["changes", "judge_later", "predict_later", "suspects"]
 
-_ROWS_AT_ONCE = 20_000
 #: The chance of calling any promise broken that holds.
 _ALPHA = 0.05
 _MOST_SUSPECTS, _MOST_VALUES = 1000, 20
@@ -29,11 +29,13 @@ _MOST_SUSPECTS, _MOST_VALUES = 1000, 20
 
 def predict_later(model: Model, data: Dataset, groups: Array) -> Scored:
     """Return the labels and the model's answers, with a column for each tag that it lacks."""
-    starts = range(0, len(data.Y), _ROWS_AT_ONCE)
-    parts = (take_rows(data.X, slice(start, start + _ROWS_AT_ONCE)) for start in starts)
-    answers = zip(*((model.predict(X), model.predict_proba(X)) for X in parts), strict=True)
-    predicted, proba = (np.pad(np.vstack(x), [(0, 0), (0, len(data.unseen))]) for x in answers)
+
+    def answered(lines: slice) -> list[Array]:
+        X = take_rows(data.X, lines)
+        return [model.predict(X).to_numpy(), model.predict_proba(X).to_numpy()]
+
     Y = np.column_stack([data.Y, *data.unseen.values()])
+    predicted, proba = gathered(Y.shape, answered)
     if data.Y.dtype.kind == "f":
         Y[np.isnan(data.Y).all(axis=1)] = np.nan
     return Scored(Y, groups, {"winner": (predicted, proba)})
@@ -50,23 +52,26 @@ def judge_later(
         raise InputError(f"No row of {data.name} has a label that is known.")
     classes = (*data.label_names, *data.unseen) if data.schema.task == "single" else None
     metric, fair = replace(metric, lenient=True, classes=classes), labelled & ~repeats
-    every = whole.take(labelled)
-    scored = whole.take(fair) if fair.any() else every
+    n_left_out = int((labelled & repeats).sum())
+    on_all = whole.take(labelled).scores(metric, "winner") if n_left_out else None
+    scored = whole.take(fair if fair.any() else labelled)
     ours, trivial = scored.predictions["winner"], metric.best_constant(scored.Y)
     if promised:  # Or the trivial predictor would get all of the recall by breaking the promise.
         trivial = (trivial[1] >= promised).astype(np.int8), trivial[1]
-    scored = replace(scored, predictions={"winner": ours, "trivial": _repeated(trivial, scored.Y)})
+    scored = replace(
+        scored, predictions={"winner": ours, "trivial": repeated(trivial, scored.Y.shape)}
+    )
     scores = {key: scored.scores(metric, key) for key in scored.predictions}
-    headline, n_left_out = _headline(metric, scored)[0], int((labelled & repeats).sum())
+    headline, n_rows = find_headline(metric, scored)[0], int(labelled.sum())
     result: dict[str, Any] = {
         "task": data.schema.task,
         "metric": metric.name,
         "test": scores["winner"] if fair.any() else None,
         "headline": headline if fair.any() else None,
-        "test_all": every.scores(metric, "winner") if n_left_out else None,
+        "test_all": on_all,
         "test_rows_left_out": n_left_out,
         "baselines": {"trivial": {"test": scores["trivial"] if fair.any() else None}},
-        "data": {"name": data.name, "test_rows": len(every.Y), "label_names": data.label_names},
+        "data": {"name": data.name, "test_rows": n_rows, "label_names": data.label_names},
     }
     result |= break_down(result, scored.Y, ours, scored.groups, list(data.unseen))
     result["promise"] = promised and {
@@ -134,12 +139,12 @@ def suspects(
     learned = np.arange(len(names)) < len(data.label_names)
     if profile:
         learned[: len(profile.labels)] = [0 < on < known for on, known in profile.labels.values()]
-    doubt = np.abs(Y - proba)
-    doubted = (1 - predicted == Y) & (doubt > 0.5) & learned
+    doubted = (1 - predicted == Y) & learned
     if data.schema.task == "single":  # The other class's cell would name the row again.
         doubted &= Y == 1
     rows, labels = np.nonzero(doubted)
-    surest = np.argsort(-doubt[rows, labels], kind="stable")[:_MOST_SUSPECTS]
+    doubt = np.abs(Y[rows, labels] - proba[rows, labels])
+    surest = np.argsort(-doubt, kind="stable")[: min((doubt > 0.5).sum(), _MOST_SUSPECTS)]
     rows, labels = rows[surest], labels[surest]
     cells = written(rows)
     found = {

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from mlhl.blend import BlendClassifier
-from mlhl.calibrators import ClassCalibrator, LabelCalibrator
+from mlhl.calibrators import LabelCalibrator
 from mlhl.metrics import ROW_RANKING
 from mlhl.params import TRAIN_ROWS
 from mlhl.rules import LikeliestClass
@@ -66,18 +66,18 @@ def refit(
         raise ValueError("A promise of precision needs the rows that were set aside for it.")
     recipes, executor, mixture = bench.task.recipes, bench.executor, winner.mixture
     rule = recipes.rule(winner.params)
-    calibrator = LabelCalibrator(pooled=recipes.metric in ROW_RANKING)
-    if isinstance(rule, LikeliestClass):
-        calibrator = ClassCalibrator()
+    calibrator: Estimator = None
 
     def in_the_driver() -> None:
+        nonlocal calibrator
         once = bench.task.splits.first_cut  # It must not take repeats for more rows.
         held_out = winner.evaluation.proba[once], bench.scorer.Y[once]
-        calibrator.fit(*held_out)
         if isinstance(rule, LikeliestClass):  # Its class must be the calibrator's likeliest.
-            rule.fit(*held_out)
-        elif rule is not None:
-            bench.scorer.teach(rule, winner.scores_to_teach(), winner.params["tau"])
+            calibrator = rule.fit(*held_out).calibrator_
+        else:
+            calibrator = LabelCalibrator(pooled=recipes.metric in ROW_RANKING).fit(*held_out)
+            if rule is not None:
+                bench.scorer.teach(rule, winner.scores_to_teach(), winner.params["tau"])
         meanwhile()
 
     splits = [Split(bench.read(X), packed(Y), None) for X, Y in row_sets]

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
 from mlhl.export import Model, typical_values
@@ -11,7 +12,8 @@ from mlhl.params import ONE_CLASS, PROMISE
 from search.evaluate.rows import Problem
 from search.evaluate.workbench import Workbench
 from search.execute.backend import StageError
-from search.finish.verdict import Answers, Verdict
+from search.finish.answers import Answers
+from search.finish.verdict import Verdict
 from search.finish.winner import Winner
 from search.record.folder import save_array
 from search.record.history import History
@@ -39,7 +41,8 @@ def publish(
     out_of_fold = winner.evaluation.proba[problem.splits.first_cut]
     save_array(predictions / "out_of_fold.npy", hybrid.calibrate(out_of_fold))
     if tested:
-        save_array(predictions / "test.npy", tested.proba)
+        proba = tested.proba[:, : hybrid.n_labels_]
+        save_array(predictions / "test.npy", proba, order=np.argsort(tested.order))
     if result["test"]:
         save_array(predictions / "test_resamples.npy", resampled)
     write_csv(table := trial_table(history.trials), folder / "trials.csv")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from typing import Any
 
@@ -95,25 +95,31 @@ class Blend:
     def __init__(
         self, bench: Workbench, pool: list[Trial], learn: Callable[[list[Array], Array], Mixture]
     ) -> None:
-        self._scorer = bench.scorer.lenient()
-        probas, Y = [bench.stored_fit(trial.fit) for trial in pool], bench.scorer.Y
+        self._scorer, self._learn = bench.scorer.lenient(), learn
+        self._probas = [bench.stored_fit(trial.fit) for trial in pool]
+        self._mixture = learn(self._probas, self._scorer.Y)
+        self.members = [pool[index] for index in self._mixture.used]
+
+    def scored(self, params: Params, H: Array | None) -> Winner:
+        """Return it as a winner, with these graphs and this rule."""
+        C, lessons, lesson = self._scores
+        evaluation = self._scorer.evaluate(params, C, H, lessons)
+        return Winner(evaluation, C, H, self.members, self._mixture, lesson)
+
+    @cached_property
+    def _scores(self) -> tuple[Array, list[Array], Array]:
+        """The scores of unseen rows, those of each part's seen rows, and those of the whole."""
+        probas, Y = self._probas, self._scorer.Y
 
         def combined(mixture: Mixture, rows: Array | slice) -> Array:
             return mixture.combine([probas[index][rows] for index in mixture.used])
 
-        self._mixture = learn(probas, Y)
-        self.members = [pool[index] for index in self._mixture.used]
-        self._lesson = combined(self._mixture, slice(None))
-        self._C, self._lessons = np.empty(Y.shape), list[Array]()
-        for seen, rows in bench.scorer.parts:
-            mixture = learn([proba[seen] for proba in probas], Y[seen])
-            self._C[rows] = combined(mixture, rows)
-            self._lessons.append(combined(mixture, seen))
-
-    def scored(self, params: Params, H: Array | None) -> Winner:
-        """Return it as a winner, with these graphs and this rule."""
-        evaluation = self._scorer.evaluate(params, self._C, H, self._lessons)
-        return Winner(evaluation, self._C, H, self.members, self._mixture, self._lesson)
+        C, lessons = np.empty(Y.shape), []
+        for seen, rows in self._scorer.parts:
+            mixture = self._learn([proba[seen] for proba in probas], Y[seen])
+            C[rows] = combined(mixture, rows)
+            lessons.append(combined(mixture, seen))
+        return C, lessons, combined(self._mixture, slice(None))
 
 
 def best_blend(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Winner | None:

@@ -1,6 +1,5 @@
 """The result folder: the record of a search, from which everything else can be rebuilt."""
 
-import io
 import json
 import math
 import os
@@ -14,6 +13,7 @@ from typing import IO, Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+from mlhl.batching import batches
 from mlhl.errors import InputError
 from mlhl.typing import Array
 from search.record.trial import Proposal, Trial
@@ -176,12 +176,13 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
         stream.write(_dumps(content, indent=2).encode() + b"\n")
 
 
-def save_array(path: Path, array: Array) -> None:
-    """Replace a NumPy file in one step."""
-    buffer = io.BytesIO()  # NumPy's own writes to a file lose the cause of an error.
-    np.save(buffer, array)
-    with _replacing(path) as stream:
-        stream.write(buffer.getbuffer())
+def save_array(path: Path, array: Array, *, order: Array | None = None) -> None:
+    """Replace a NumPy file in one step, perhaps with the lines in another ``order``."""
+    header = np.lib.format.header_data_from_array_1_0(array) | {"fortran_order": False}
+    with _replacing(path) as stream:  # NumPy's own writes to a file lose the cause of an error.
+        np.lib.format.write_array_header_1_0(stream, header)
+        for lines in batches(len(array), array[:1].size):
+            stream.write(array[lines if order is None else order[lines]].tobytes())
 
 
 @contextmanager

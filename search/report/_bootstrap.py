@@ -4,17 +4,22 @@ A resample is a column of weights that says how often each row was drawn. Every 
 from weighted sums over rows, so a few matrix products score all resamples at once.
 """
 
+from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from mlhl.base import positives
+from mlhl.batching import batches
 from mlhl.metrics import (
     BY_LABEL,
     BY_ROW,
     LABEL_RANKING,
     METRICS,
     ROW_RANKING,
+    count_answers,
     counted_as,
     from_counts,
     rank_rows,
@@ -23,6 +28,8 @@ from mlhl.metrics import (
 from mlhl.typing import Array
 
 _MAX_WEIGHTS = 5_000_000
+#: Each label is ranked anew in each resample, so many cells get fewer of those, and more get none.
+_MANY_CELLS, _FEW_RESAMPLES, _TOO_MANY_CELLS = 1_000_000, 200, 10_000_000
 
 
 def draw_weights(n_rows: int, groups: Array | None = None) -> Array:
@@ -36,6 +43,29 @@ def draw_weights(n_rows: int, groups: Array | None = None) -> Array:
     for resample in weights:
         resample[:] = np.bincount(rng.integers(n, size=n), minlength=n)[unit]
     return np.ascontiguousarray(weights.T)
+
+
+def all_intervals(
+    Y: Array,
+    prediction: tuple[Array, Array],
+    weights: Array,
+    scores: Mapping[str, float],
+    metric: str,
+    headline: Mapping[str, Any],
+) -> dict[str, list[float] | None]:
+    """Return the interval of each built-in metric. That of ``metric`` is the headline's."""
+    usual = slow = Resampled(Y, *prediction, weights)
+    if Y.size > _MANY_CELLS:
+        slow = Resampled(Y, *prediction, weights[:, :_FEW_RESAMPLES].copy())
+
+    def interval(name: str) -> list[float] | None:
+        if name in LABEL_RANKING and Y.size > _TOO_MANY_CELLS:
+            return None
+        draws = (slow if name in LABEL_RANKING else usual).scores(name)
+        return list(score_interval(name, scores[name], draws, headline["groups"]))
+
+    names = (metric if name == counted_as(metric) else name for name in METRICS)
+    return {name: headline["interval"] if name == metric else interval(name) for name in names}
 
 
 def score_interval(metric: str, score: float, resampled: Array, n: int) -> tuple[float, float]:
@@ -68,40 +98,46 @@ class Resampled:
     """Predictions on each resample. Metrics of one kind share their sums."""
 
     def __init__(self, Y: Array, predicted: Array, proba: Array, weights: Array) -> None:
-        self._known, self._Y = ~np.isnan(Y), Y == 1
-        self._proba, self._weights = proba, weights
-        on = predicted.astype(bool) & self._known
-        self._cells = self._Y & on, on, self._Y, self._known
+        self._Y, self._predicted, self._proba, self._weights = Y, predicted, proba, weights
 
     def scores(self, metric: str) -> Array:
         """Return the metric on each resample."""
-        metric, known = counted_as(metric), self._known
-        if metric in LABEL_RANKING:
+        if (metric := counted_as(metric)) in LABEL_RANKING:
             by_label = self._label_ranks[:, LABEL_RANKING.index(metric)]
             return _ratio(np.nansum(by_label, axis=0), np.isfinite(by_label).sum(axis=0))
         if metric in BY_LABEL:
             return from_counts(metric, *self._label_counts)
-        counts = known.any(axis=1)
         if metric in BY_ROW:
-            by_row = from_counts(metric, *(x.sum(axis=1, keepdims=True) for x in self._cells))
+            sums = from_counts(metric, *self._row_counts[..., None]), self._row_counts[-1] > 0
         elif metric in ROW_RANKING:
-            by_row = self._row_ranks[metric] * counts
+            sums = np.nan_to_num(ranks := self._row_ranks[metric]), ~np.isnan(ranks)
         else:
-            by_row, counts = row_losses(self._Y, self._proba, known), known.sum(axis=1)
-        return _ratio(*(each.astype(np.float32) @ self._weights for each in (by_row, counts)))
+            sums = tuple(row_losses(self._Y, self._proba))
+        return _ratio(*(each.astype(np.float32) @ self._weights for each in sums))
 
     @cached_property
-    def _label_counts(self) -> list[Array]:
-        return [self._weights.T @ each.astype(np.float32) for each in self._cells]
+    def _label_counts(self) -> Array:
+        counts = np.zeros((4, self._Y.shape[1], self._weights.shape[1]), np.float32)
+        for rows in batches(*self._Y.shape):
+            truth, unknown = self._Y[rows] == 1, np.isnan(self._Y[rows])
+            on = self._predicted[rows].astype(bool) & ~unknown
+            for total, cells in zip(counts, (on & truth, on, truth, unknown), strict=True):
+                total += positives(cells).T @ self._weights[rows]
+        counts[-1] = self._weights.sum(axis=0) - counts[-1]
+        return np.ascontiguousarray(counts.mT)
+
+    @cached_property
+    def _row_counts(self) -> Array:
+        return count_answers(self._Y, self._predicted, axis=1)
 
     @cached_property
     def _row_ranks(self) -> dict[str, Array]:
-        return rank_rows(self._Y, np.where(self._known, self._proba, -np.inf))
+        return rank_rows(self._Y, self._proba)
 
     @cached_property
     def _label_ranks(self) -> Array:
-        columns = zip(self._Y.T, self._known.T, self._proba.T, strict=True)
-        return np.array([_ranking(*column, self._weights) for column in columns])
+        columns = zip(self._Y.T, self._proba.T, strict=True)
+        return np.array([_ranking(y == 1, ~np.isnan(y), p, self._weights) for y, p in columns])
 
 
 def _ranking(y: Array, known: Array, proba: Array, weights: Array) -> Array:

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.metrics import confusion_matrix
 
 from mlhl.base import label_counts
+from mlhl.metrics import count_answers
 from search.report._findings import Findings
 
 #: Up to this many labels, the whole table can be taken in at a glance.
@@ -21,17 +22,15 @@ _HEADER_CHARACTERS = 25
 
 def label_tables(findings: Findings) -> dict[str, list[dict[str, Any]]]:
     """Return a record for each label and, if there are many, the worst and the commonest."""
-    on = findings.Y == 1
-    predicted = findings.predictions["winner"][0].astype(bool) & ~np.isnan(findings.Y)
+    hits, predicted, true, _ = count_answers(findings.Y, findings.predictions["winner"][0], axis=0)
     table = pd.DataFrame(
         {
             "name": _names(findings),
             "train": np.pad(label_counts(findings.Y_train), (0, len(findings.unseen_tags))),
-            "true": on.sum(axis=0),
-            "predicted": predicted.sum(axis=0),
+            "true": true,
+            "predicted": predicted,
         }
     )
-    hits = (on & predicted).sum(axis=0)
     table["precision"], table["recall"] = hits / table["predicted"], hits / table["true"]
     table["f1"] = 2 * hits / (table["predicted"] + table["true"])
     # Many rare labels tie at an F1 of 0, and the commonest of them costs the most.

@@ -7,13 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlhl.metrics import LABEL_RANKING, METRICS, counted_as, greater_is_better, score_all
-from search.report._bootstrap import (
-    Resampled,
-    central_interval,
-    draw_weights,
-    score_interval,
-)
+from mlhl.metrics import METRICS, counted_as, greater_is_better, score_all
+from search.report._bootstrap import Resampled, all_intervals, central_interval, draw_weights
 from search.report._contrasts import describe_causes, describe_gap, verdict
 from search.report._figures import graph_drawing, latency_chart, progress_chart, surface_chart
 from search.report._findings import Findings
@@ -21,8 +16,6 @@ from search.report._labels import confusion, label_tables
 from search.report._words import describe_low_level, describe_winner, format_value, warn_of_no_gain
 from search.report.page import render_page
 
-#: Each label is ranked anew in each resample, so with many of them there are fewer of those.
-_MANY_CELLS, _FEW_RESAMPLES = 1_000_000, 200
 _MAX_GRAPHS = 12
 _BASELINES = {"low_level": "its low level alone", "trivial": "the trivial predictor"}
 
@@ -87,23 +80,18 @@ def _scores(findings: Findings) -> dict[str, Any]:
     Y, predictions, result = findings.Y, findings.predictions, findings.result
     metric, weights = result["metric"], draw_weights(len(Y), findings.groups)
     headline = result["headline"] or result["out_of_fold"]
-    names = [metric if name == counted_as(metric) else name for name in METRICS]
-    scores = {
-        model: dict(zip(names, score_all(Y, *prediction).values(), strict=True))
-        for model, prediction in predictions.items()
-    }
-
-    usual = slow = Resampled(Y, *predictions["winner"], weights)
-    if Y.size > _MANY_CELLS:
-        slow = Resampled(Y, *predictions["winner"], weights[:, :_FEW_RESAMPLES].copy())
-
-    def interval(name: str) -> tuple[float, float]:
-        draws = (slow if name in LABEL_RANKING else usual).scores(name)
-        return score_interval(name, scores["winner"][name], draws, headline["groups"])
-
-    intervals = {name: headline["interval"] if name == metric else interval(name) for name in names}
+    records = {"winner": result, **result["baselines"]}
+    is_own = counted_as(metric) not in METRICS
+    scores = {model: record["test"] for model, record in records.items()}
+    if not findings.held_out:
+        for model, record in records.items():
+            pooled = score_all(Y, *predictions[model])
+            # Only the search can compute a user's own metric.
+            searched = record["cv_score"] if is_own else pooled[counted_as(metric)]
+            scores[model] = pooled | {metric: searched}
+    intervals = all_intervals(Y, predictions["winner"], weights, scores["winner"], metric, headline)
     contrasts = {}
-    if metric in names:
+    if not is_own:
         gaps = {model: scores["winner"][metric] - scores[model][metric] for model in _BASELINES}
         low_level = Resampled(Y, *predictions["low_level"], weights).scores(metric)
         sign = 1 if greater_is_better(metric) else -1
@@ -117,17 +105,13 @@ def _scores(findings: Findings) -> dict[str, Any]:
                     "verdict": f"{verdict(metric, low, high)} {_BASELINES[model]}",
                     "gap": describe_gap(metric, gaps[model], low, high),
                 }
-    else:
-        # Only the search can compute a user's own metric.
-        for model, record in {"winner": result, **result["baselines"]}.items():
-            scores[model][metric] = record["test"][metric] if record["test"] else record["cv_score"]
-        if result["headline"]:
-            intervals[metric] = headline["interval"]
+    elif result["headline"]:
+        intervals[metric] = headline["interval"]
     return {
         "scores": scores,
         "intervals": intervals,
         "contrasts": contrasts,
-        "own_metric": metric not in names,
+        "own_metric": is_own,
         "n_resamples": weights.shape[1],
         "n_groups": headline["groups"],
     }

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from mlhl.errors import listing
-from mlhl.metrics import METRICS, counted_as, greater_is_better
+from mlhl.metrics import greater_is_better
 from mlhl.typing import Array
-from search.report._bootstrap import Resampled, draw_weights, score_interval
+from search.report._bootstrap import all_intervals, draw_weights
 from search.report._findings import Findings
 from search.report._labels import confusion, label_tables
 from search.report._words import counted, decimals, format_score, warn_of_no_gain, with_interval
@@ -36,12 +36,8 @@ def break_down(
     """Return each metric's interval, each label's scores and the classes' confusion matrix."""
     intervals = {}
     if headline := result["headline"]:
-        resampled = Resampled(Y, *prediction, draw_weights(len(Y), groups))
-        metric = result["metric"]
-        for name in (metric if name == counted_as(metric) else name for name in METRICS):
-            draws = resampled.scores(name)
-            bounds = score_interval(name, result["test"][name], draws, headline["groups"])
-            intervals[name] = list(bounds)
+        metric, weights = result["metric"], draw_weights(len(Y), groups)
+        intervals = all_intervals(Y, prediction, weights, result["test"], metric, headline)
         intervals[metric] = headline["interval"]
     findings = Findings(
         result=result,

@@ -14,7 +14,7 @@ import platformdirs
 from filelock import FileLock
 
 from mlhl.errors import InputError
-from mlhl.metrics import greater_is_better
+from mlhl.params import greater_is_better
 from search.record.scratch import scratch_folder
 from search.settings.credentials import redact
 from search.settings.ray_job import lasting

@@ -104,3 +104,9 @@ def test_help_loads_no_heavy_library():
     )
     shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert shown.stdout.endswith("set()\n")
+
+
+def test_the_tracking_process_loads_no_models():
+    code = "import sys, search.tracking.mirror; print({'numba', 'sklearn'} & sys.modules.keys())"
+    shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert shown.stdout == "set()\n"

@@ -18,7 +18,8 @@ def random_case(seed):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_metrics_equal_scikit_learns(seed):
+def test_metrics_equal_scikit_learns(seed, monkeypatch):
+    monkeypatch.setattr("mlhl.batching._CELLS_AT_ONCE", 10 ** (1 + seed))
     Y, proba, _ = random_case(seed)
     predicted = (proba >= 0.7).astype(int)
     mixed = Y.min(axis=0) < Y.max(axis=0)

@@ -10,7 +10,8 @@ from sklearn.neighbors import kneighbors_graph
 
 from mlhl.metrics import score
 from mlhl.objective import Metric
-from search.finish.verdict import Scored, _headline
+from search.finish.answers import Scored
+from search.finish.verdict import find_headline
 from search.report import Findings
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--no-pings"]
@@ -40,8 +41,10 @@ def judged():
         findings = replace(findings, **changes)
         groups = np.arange(len(findings.Y)) if findings.groups is None else findings.groups
         scored = Scored(findings.Y, groups, findings.predictions)
-        headline, resampled = _headline(Metric(findings.result["metric"], lenient=True), scored)
-        result = findings.result | {"headline": headline}
+        metric = Metric(findings.result["metric"], lenient=True)
+        headline, resampled = find_headline(metric, scored)
+        tests = {name: {"test": scored.scores(metric, name)} for name in scored.predictions}
+        result = findings.result | tests.pop("winner") | {"headline": headline, "baselines": tests}
         return replace(findings, result=result, resampled=resampled)
 
     return judged

@@ -10,7 +10,8 @@ def bootstrap_interval(metric, Y, predicted, proba):
 
 
 @pytest.mark.parametrize("metric", METRICS)
-def test_weights_give_the_score_of_the_resampled_rows(metric):
+def test_weights_give_the_score_of_the_resampled_rows(metric, monkeypatch):
+    monkeypatch.setattr("mlhl.batching._CELLS_AT_ONCE", 100)
     rng = np.random.default_rng(0)
     Y = (rng.random((40, 6)) < [0, 0.04, 0.2, 0.5, 0.9, 1]).astype(np.int8)
     Y[:3, 1:5] = [[0], [0], [1]]

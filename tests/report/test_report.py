@@ -39,13 +39,13 @@ def test_verdict_follows_the_direction_of_the_metric(make_findings, judged, text
     assert "worse than its low level" in text_of(judged(findings, predictions=swapped))
 
 
-def test_small_gain_is_not_called_better(make_findings, text_of):
+def test_small_gain_is_not_called_better(make_findings, judged, text_of):
     findings = make_findings()
     predicted, proba = findings.predictions["winner"]
     spoiled = predicted.copy()
     spoiled[0] = 1 - findings.Y[0]
     predictions = {**findings.predictions, "low_level": (spoiled, proba)}
-    page = text_of(replace(findings, predictions=predictions))
+    page = text_of(judged(findings, predictions=predictions))
     assert "not clearly different from its low level" in page
 
 
@@ -153,7 +153,17 @@ def test_blend_is_described_by_its_members(make_findings, text_of):
 
 def test_own_metric_is_taken_from_the_result(make_findings, text_of):
     findings = make_findings()
-    baselines = {"low_level": {"test": {"profit": 7}}, "trivial": {"test": {"profit": -2}}}
-    result = {**findings.result, "metric": "profit", "test": {"profit": 9}, "baselines": baselines}
+    result = findings.result | {"metric": "profit"}
+    for record, profit in zip((result, *result["baselines"].values()), (9, 7, -2), strict=True):
+        record["test"]["profit"] = profit
     page = text_of(replace(findings, result=result))
     assert all(f'"big">{value}<' in page for value in ("9.000", "7.000", "−2.000"))
+
+
+@pytest.mark.parametrize("metric", ["f1_weighted", "roc_auc_macro"])
+def test_of_very_many_cells_only_the_searched_label_ranking_is_resampled(
+    metric, make_findings, text_of, monkeypatch
+):
+    monkeypatch.setattr("search.report._bootstrap._TOO_MANY_CELLS", 10)
+    page = text_of(make_findings(metric=metric))
+    assert page.count('<td class="interval"></td>') == (1 if metric == "roc_auc_macro" else 2)

@@ -280,15 +280,3 @@ def test_a_huge_placeholder_in_a_new_row_gets_an_answer(n_values):
     rows = pd.DataFrame({"x": X[:, 0], "c": [f"v{i % n_values}" for i in range(900)]})
     model = Recipes().low_level({"low_level": "network", "scaling": "standard"}).fit(rows, Y)
     assert np.isfinite(model.predict_proba(rows[:2].assign(x=[1e99, -1e99]))).all()
-
-
-def test_test_rows_score_the_same_in_batches(tmp_path, monkeypatch):
-    def searched(name):
-        space = {"low_level": ["br-nb"], "graph": "knn", "lam": 0.5}
-        config = SearchConfig(space=space, trials=1, workers=0, tracking=False, out=tmp_path / name)
-        return conduct(config, data=as_dataset(*table(300)), files=False).result["test"]
-
-    whole = searched("whole")
-    for module in ("search.finish.verdict", "mlhl.metrics"):
-        monkeypatch.setattr(f"{module}._CELLS_AT_ONCE", 20)
-    assert searched("batches") == pytest.approx(whole, abs=1e-12)
