@@ -23,15 +23,25 @@ import psutil
 from mlhl.errors import InputError
 from search.record.scratch import scratch_folder
 
-__all__ = ["NO_PROXY", "cluster_address", "head_start", "private_ray", "unsupported_ray"]
+__all__ = [
+    "NO_PROXY",
+    "NO_SPINNING",
+    "cluster_address",
+    "head_start",
+    "private_ray",
+    "unsupported_ray",
+]
 
 #: Ray's processes would otherwise reach each other through a proxy.
 NO_PROXY = {"no_grpc_proxy": "127.0.0.1"}
+#: LightGBM's threads would spin while they wait, and take many times as long if a core is taken.
+NO_SPINNING = {"OMP_WAIT_POLICY": "passive"}
 _PRIVATE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", **NO_PROXY}
 #: The user's own environment may change these.
 _DEFAULTS = {
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
+    **NO_SPINNING,
     # A busy machine is slow, not dead.
     "RAY_worker_register_timeout_seconds": "600",
     "RAY_health_check_failure_threshold": "60",

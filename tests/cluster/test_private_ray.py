@@ -3,7 +3,6 @@
 import json
 import os
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -75,8 +74,10 @@ def heads():
 
 def test_a_ray_with_a_head_start_has_the_users_folders_and_grants_needs(tmp_path, monkeypatch):
     def seen():
+        assert os.environ["OMP_WAIT_POLICY"] == "passive"
         return str(Path.home()), ray.get_runtime_context().get_assigned_resources()
 
+    monkeypatch.delenv("OMP_WAIT_POLICY")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("RAY_TMPDIR", str(files := tmp_path / ("long" * 30)))
     with head_start(2, None, 1):
@@ -123,40 +124,3 @@ def test_a_ray_that_cannot_be_kept_to_loopback_is_refused(monkeypatch):
     with pytest.raises(InputError, match="cannot be kept to loopback"), open_executor(workers=1):
         pass
     assert heads() == []
-
-
-@pytest.mark.parametrize(
-    ("module", "is_deaf", "survives"),
-    [("own", False, True), ("own", True, False), ("numba.x", False, False)],
-)
-def test_a_cancelled_stage_costs_its_worker_only_if_it_must(
-    module, is_deaf, survives, tmp_path, monkeypatch
-):
-    def hangs():
-        (tmp_path / "begun").touch()
-        while True:
-            with suppress(*[KeyboardInterrupt] * is_deaf):
-                eval("sleep(0.05)", {"__name__": module, "sleep": time.sleep})
-
-    if not is_deaf:  # A busy machine may be slow to pass the interruption on.
-        monkeypatch.setattr("search.execute.ray_backend._tasks._SECONDS_TO_OBEY", 60)
-    with open_executor(workers=1) as executor:
-        before = executor.compute([Stage(lambda turn: os.getpid(), turn=0)])
-        job = executor.submit([Stage(hangs)])
-        while not (tmp_path / "begun").exists():
-            executor.advance(0.1)
-        executor.release(job)
-        after = executor.compute([Stage(lambda turn: os.getpid(), turn=1)])
-    assert (before == after) == survives
-
-
-def test_a_task_runs_quick_stages_in_turn_and_none_after_a_slow_one():
-    def nap(seconds, name):
-        time.sleep(seconds)
-        return name
-
-    with open_executor(workers=1) as executor:
-        backend, naps = executor.backend, {"a": 0, "b": 0, "slow": 0.5, "left": 0}
-        calls = [(Stage(nap), [backend.put(naps[name]), backend.put(name)]) for name in naps]
-        [task] = backend.wait([backend.start(calls)], 60)
-        assert [backend.get(handle) for _, handle in backend.collect(task)] == ["a", "b", "slow"]

@@ -17,7 +17,13 @@ import ray.exceptions
 
 import mlhl
 from mlhl.errors import InputError
-from search.execute.private_ray import NO_PROXY, cluster_address, private_ray, unsupported_ray
+from search.execute.private_ray import (
+    NO_PROXY,
+    NO_SPINNING,
+    cluster_address,
+    private_ray,
+    unsupported_ray,
+)
 from search.execute.ray_backend._nodes import too_few_cpus
 from search.execute.ray_backend._tasks import RayBackend
 from search.settings.environment import environment
@@ -74,7 +80,11 @@ def _joined_private(workers: int | None, cpus_per_task: int) -> Iterator[None]:
 def _joined(address: str) -> Iterator[None]:
     _check_address(address)
     # The folder, not the module, which Ray cannot merge with a submitted job's settings.
-    shipped = {"py_modules": list(mlhl.__path__), "excludes": ["__pycache__"]}
+    shipped = {
+        "py_modules": list(mlhl.__path__),
+        "excludes": ["__pycache__"],
+        "env_vars": NO_SPINNING,
+    }
     with _as_driver():
         try:
             with environment(RAY_OVERRIDE_JOB_RUNTIME_ENV="1"):
