@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from mlhl.errors import InputError
@@ -32,6 +33,9 @@ FAILURES_TO_STOP = 8
 FIRST_FOLDS = 2
 #: A trial that is scored within this time takes the driver as long to send away.
 QUICK_SECONDS = 0.008
+#: When time is up after one fit, its rivals get this share of its time more, so that luck does not
+#: choose the model.
+_CLOSE_SHARE = 0.25
 _PENDING_PER_FIT, _MOST_PER_TASK = 8, 5
 _TICK = 0.1
 
@@ -135,7 +139,17 @@ class Scheduler:
             trials = self._history.trials if self._budget.left > 0 else []
             slow = sum(trial.state == "pruned" for trial in trials)
             return self._budget.interrupted or self._history.n_counted - slow >= FAILURES_TO_STOP
-        return self._budget.interrupted or self._budget.left <= reserve
+        return self._budget.interrupted or (self._budget.left <= reserve and not self._is_close())
+
+    def _is_close(self) -> bool:
+        """Tell whether only one fit has ended, and one that began with it may be about to."""
+        fits = self._history.fits
+        ended = list(islice(filter(None, (fit.first for fit in fits.values())), 2))
+        if len(ended) != 1 or all(fits[each.proposal.fit].ended for each in self._pending):
+            return False
+        slots, [first] = self._executor.backend.slots(), ended
+        took = first.fit_seconds / min(slots, len(self._bench.task.splits))
+        return slots > 1 and self._budget.elapsed < first.elapsed + _CLOSE_SHARE * took
 
     def _refill(self, reserve: float) -> None:
         slots = self._executor.backend.slots()
@@ -237,7 +251,10 @@ class Scheduler:
                 each.scoring = self._executor.submit([stage], -2)
 
     def _next_ready(self) -> _Pending | None:
-        for pending in self._pending if self._budget.timed else self._pending[:1]:
+        queue = self._pending[:1]
+        if self._budget.timed:  # A new fit tells more than a further trial of a known one.
+            queue = sorted(self._pending, key=lambda x: self._history.fits[x.proposal.fit].ended)
+        for pending in queue:
             if pending.proposal.fit in self._dropped or self._waits_for_nothing(pending):
                 return pending
         return None

@@ -9,6 +9,8 @@ from mlhl.data import as_dataset
 from mlhl.lowlevel import LOW_LEVELS
 from mlhl.shape import Shape
 from search.evaluate.workbench import Workbench
+from search.execute.backend import LocalBackend
+from search.execute.executor import Executor
 from search.loop.ladder import Ladder
 from search.loop.planner import AdaptivePlanner
 from search.loop.sampler import Sampler
@@ -158,3 +160,37 @@ def test_random_draws_give_each_value_its_share(spec, expected):
     sampler = Sampler("random", {"x": parse_domain(spec, "x")}, n_random=0, seed=0)
     draws = [sampler.ask(seed, 0)["x"] for seed in range(2000)]
     assert {x: draws.count(x) / 2000 for x in set(draws)} == pytest.approx(expected, abs=0.04)
+
+
+@pytest.mark.parametrize(("share", "models"), [(0, ["br-nb"]), (1e6, ["br-nb", "mlknn"])])
+def test_when_time_is_up_after_one_fit_a_close_rival_is_waited_for(
+    share, models, tmp_path, monkeypatch
+):
+    class Lagging(LocalBackend):
+        """Two workers, of which the second ends its fit just after the first trial."""
+
+        def slots(self):
+            return 2
+
+        def start(self, calls):
+            return "MLkNN" in str(calls[0][0].params), super().start(calls)
+
+        def wait(self, tasks, timeout):
+            return [
+                task for task in tasks if timeout and (Folder(tmp_path).trials() or not task[0])
+            ]
+
+        def collect(self, task):
+            return super().collect(task[1])
+
+    monkeypatch.setattr("search.loop.scheduler._CLOSE_SHARE", share)
+    monkeypatch.setattr("search.loop.reserve.Reserve.__call__", lambda self: 7200)
+    space = {
+        "low_level": {"br-nb": {}, "mlknn": {"n_neighbors": 3}},
+        "graph": "none",
+        "rule": "tau",
+    }
+    config = SearchConfig(space=space, time="1h", sampler="grid", tracking=False, out=tmp_path)
+    data = as_dataset(*make_multilabel_classification(random_state=0))
+    trials = conduct(config, data=data, executor=Executor(Lagging()), files=False).trials
+    assert [trial.params["low_level"] for trial in trials] == models
