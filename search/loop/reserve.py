@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 
 from mlhl.blend import blend_weights
+from mlhl.metrics import LABEL_RANKING
 from mlhl.params import TRAIN_ROWS
 from mlhl.stacking import can_stack
 from search.evaluate.workbench import Workbench
@@ -16,7 +17,9 @@ __all__ = ["Reserve"]
 
 #: Judging and writing take so long, and more for each test cell, row, feature value and trial.
 #: These are seconds at a `Budget.slowness` of 1.
-_FINISH_SECONDS, _PER_CELL, _PER_ROW, _PER_VALUE, _PER_TRIAL = 3.0, 1.25e-6, 4e-6, 2e-8, 1e-4
+_FINISH_SECONDS, _PER_CELL, _PER_ROW, _PER_VALUE, _PER_TRIAL = 3.0, 6e-7, 4e-6, 2e-8, 1e-4
+#: A metric that ranks each label's rows does so again in every resample.
+_RANKING_FACTOR = 3
 #: Without files there is only the judging, which is this share of that.
 _JUDGING_SHARE = 0.3
 #: Beside the final fit, the driver imports the writers and calibrates each scored cell.
@@ -176,9 +179,10 @@ class Reserve:
 
     def _writing_seconds(self) -> float:
         shape = self._task.space.shape
+        per_cell = _PER_CELL * (_RANKING_FACTOR if self._task.metric.name in LABEL_RANKING else 1)
         work = (
             _FINISH_SECONDS
-            + _PER_CELL * max(self._n_test, len(self._bench.scorer.Y)) * shape.labels
+            + per_cell * max(self._n_test, len(self._bench.scorer.Y)) * shape.labels
             + (_PER_ROW + _PER_VALUE * shape.width) * shape.final_rows
             + _PER_TRIAL * len(self._history.trials)
         )

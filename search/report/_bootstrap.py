@@ -28,8 +28,8 @@ from mlhl.metrics import (
 from mlhl.typing import Array
 
 _MAX_WEIGHTS = 5_000_000
-#: Each label is ranked anew in each resample, so many cells get fewer of those, and more get none.
-_MANY_CELLS, _FEW_RESAMPLES, _TOO_MANY_CELLS = 1_000_000, 200, 10_000_000
+#: Each label is ranked anew in each resample. On more cells, only the searched metric is worth it.
+_TOO_MANY_CELLS = 1_000_000
 
 
 def draw_weights(n_rows: int, groups: Array | None = None) -> Array:
@@ -54,15 +54,12 @@ def all_intervals(
     headline: Mapping[str, Any],
 ) -> dict[str, list[float] | None]:
     """Return the interval of each built-in metric. That of ``metric`` is the headline's."""
-    usual = slow = Resampled(Y, *prediction, weights)
-    if Y.size > _MANY_CELLS:
-        slow = Resampled(Y, *prediction, weights[:, :_FEW_RESAMPLES].copy())
+    resampled = Resampled(Y, *prediction, weights)
 
     def interval(name: str) -> list[float] | None:
         if name in LABEL_RANKING and Y.size > _TOO_MANY_CELLS:
             return None
-        draws = (slow if name in LABEL_RANKING else usual).scores(name)
-        return list(score_interval(name, scores[name], draws, headline["groups"]))
+        return list(score_interval(name, scores[name], resampled.scores(name), headline["groups"]))
 
     names = (metric if name == counted_as(metric) else name for name in METRICS)
     return {name: headline["interval"] if name == metric else interval(name) for name in names}

@@ -1,6 +1,7 @@
 """Templates and figure settings, shared by the search report and the comparison."""
 
 import base64
+import functools
 import hashlib
 import io
 import math
@@ -27,23 +28,28 @@ def render_page(package: str, template: str, *, script: str | None = None, **val
     ``script`` names a file beside the templates. It is put into the page as it is, with no value
     filled in, and the page's content security policy lets no other script run.
     """
-    loader = jinja2.ChoiceLoader(
-        [jinja2.PackageLoader(package), jinja2.PackageLoader("search.report")]
-    )
+    environment = _environment(package)
+    code = environment.loader.get_source(environment, script)[0] if script else ""
+    digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+    return environment.get_template(template).render(values, script=code, script_digest=digest)
+
+
+@functools.cache
+def _environment(package: str) -> Any:
     environment = jinja2.Environment(
-        loader=loader,
+        loader=jinja2.ChoiceLoader([*map(jinja2.PackageLoader, (package, "search.report"))]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["number"] = _number
-    environment.filters["whole"] = "{:,}".format
-    environment.filters["counted"] = counted
-    environment.filters["signed"] = _signed
-    code = loader.get_source(environment, script)[0] if script else ""
-    digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
-    return environment.get_template(template).render(values, script=code, script_digest=digest)
+    environment.filters |= {
+        "number": _number,
+        "whole": "{:,}".format,
+        "counted": counted,
+        "signed": _signed,
+    }
+    return environment
 
 
 def figure_style() -> AbstractContextManager[None]:
