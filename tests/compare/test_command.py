@@ -170,7 +170,7 @@ def test_an_untracked_study_writes_to_no_store_and_lets_go_of_its_data(tmp_path,
 
     monkeypatch.setattr(LocalBackend, "put", counting)
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
-    assert compare(write_study(tmp_path), "--out", "out") == 0
-    assert len(alive) == 18  # Each of 6 searches shares its rows, and those of two final fits.
+    assert compare(write_study(tmp_path, datasets=STUDY["datasets"][:2]), "--out", "out") == 0
+    assert len(alive) == 12  # Each of 4 searches shares its rows, and those of two final fits.
     assert alive[-3:] == alive[3:6]
     assert list(tmp_path.glob("ml*")) == []

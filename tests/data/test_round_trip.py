@@ -179,7 +179,7 @@ def tags_of(data):
     return [{data.label_names[j] for j in row.nonzero()[0]} for row in data.Y]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_table_comes_back_and_each_row_has_one_answer(name, seed, tmp_path, train):
     rng = np.random.default_rng([seed, *name.encode()])

@@ -27,6 +27,11 @@ def empty_store(tmp_path_factory):
     return file
 
 
+@pytest.fixture
+def store(empty_store):
+    shutil.copy(empty_store, "mlflow.db")
+
+
 @pytest.fixture(scope="module")
 def server_port(empty_store, tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")

@@ -126,6 +126,7 @@ def test_a_folder_runs_the_code_that_it_names_only_with_trust(config, write_modu
     assert len(Folder("out").trials()) == 2
 
 
+@pytest.mark.usefixtures("store")
 @pytest.mark.parametrize("knows_its_place", [True, False], ids=["format 2", "format 1"])
 def test_a_copy_has_a_run_of_its_own_and_a_moved_folder_keeps_its_run(knows_its_place):
     run_id = search(trials=2, tracking=True, files=True).result["run_id"]

@@ -38,11 +38,6 @@ from search.tracking.store import _FIRST_CONTACT, RETRIES, TIMEOUT, limits
 TRACKED = {"trials": 3, "tracking": True, "files": True}
 
 
-@pytest.fixture
-def store(empty_store):
-    shutil.copy(empty_store, "mlflow.db")
-
-
 def test_an_older_database_is_left_byte_for_byte(old_mlflow, caplog, capsys):
     make = "import mlflow; mlflow.MlflowClient('sqlite:///mlflow.db').create_experiment('team')"
     subprocess.run([old_mlflow, "-c", make], check=True, capture_output=True)

@@ -1,6 +1,5 @@
 import logging
 import os
-import shutil
 import signal
 import socket
 import sqlite3
@@ -54,12 +53,11 @@ def stored_rows(parent):
     return sorted(found)
 
 
-def test_runs_written_in_bulk_equal_those_of_mlflows_client(empty_store, monkeypatch):
+def test_runs_written_in_bulk_equal_those_of_mlflows_client(store, monkeypatch):
     folder = Folder(search(**moods("fine", "raises", sharpness=[1.0, 2.0]), files=True).folder)
     first = folder.trials()[0]
     folder.append(replace(first, number=4, fold_scores=[0.5, float("nan")]))
     folder.append(replace(first, number=5, state="pruned", score=None, scores={}))
-    shutil.copy(empty_store, "mlflow.db")
     rows = []
     for in_bulk in (True, False):
         monkeypatch.setattr(mirror, "can_insert", lambda in_bulk=in_bulk: in_bulk)
@@ -70,8 +68,7 @@ def test_runs_written_in_bulk_equal_those_of_mlflows_client(empty_store, monkeyp
     assert rows[0] == rows[1]
 
 
-def test_a_batch_that_was_written_but_not_counted_is_not_written_again(empty_store):
-    shutil.copy(empty_store, "mlflow.db")
+def test_a_batch_that_was_written_but_not_counted_is_not_written_again(store):
     folder = Folder(search(files=True).folder)
     list(mirror.Mirror(folder).follow())
     write_json(folder.tracking, read_json(folder.tracking) | {"trials": 1})
@@ -112,8 +109,7 @@ def test_a_server_that_is_down_or_hangs_holds_up_no_search(monkeypatch, caplog):
     assert Path("out/model/MLmodel").exists()
 
 
-def test_a_killed_mirror_is_replaced_and_a_killed_search_is_marked(empty_store):
-    shutil.copy(empty_store, "mlflow.db")
+def test_a_killed_mirror_is_replaced_and_a_killed_search_is_marked(store):
     settings = moods("fine", "waits") | {"tracking": True}
     tracking = Folder("out").tracking
     with Command(**settings) as command:
