@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from mlhl._compiled import compiled
+from mlhl.base import known_cells
 from mlhl.batching import batches
 from mlhl.errors import check_choice
 from mlhl.params import greater_is_better
@@ -128,6 +129,12 @@ def _score(
     names: tuple[str, ...], Y: Array, predicted: Array, proba: Array, occurring: bool
 ) -> dict[str, float]:
     wanted, Y, predicted, proba = set(names), *map(np.asarray, (Y, predicted, proba))
+    for values, users in ((predicted, BY_LABEL + BY_ROW), (proba, RANKING)):
+        if wanted.intersection(users) and (Y.ndim != 2 or values.shape != Y.shape):
+            raise ValueError(
+                "Labels and predictions must share one shape (n_samples, n_labels); "
+                f"got {Y.shape} and {values.shape}."
+            )
     scores: dict[str, Any] = {}
     for axis, group in enumerate((BY_LABEL, BY_ROW)):
         if asked := wanted.intersection(group):
@@ -139,7 +146,8 @@ def _score(
         for name, values in zip(LABEL_RANKING, by_label, strict=True):
             scores[name] = values[ranked].mean() if ranked.any() else np.nan
     if wanted.intersection(ROW_RANKING):
-        scores |= {name: x.mean(where=~np.isnan(x)) for name, x in rank_rows(Y, proba).items()}
+        by_row = np.array([*rank_rows(Y, proba).values()])
+        scores.update(zip(ROW_RANKING, by_row[:, ~np.isnan(by_row[0])].mean(axis=1), strict=True))
     if "log_loss" in wanted:
         scores["log_loss"] = np.divide(*row_losses(Y, proba).sum(axis=1))
     return {name: float(scores[name]) for name in names}
@@ -147,53 +155,53 @@ def _score(
 
 def count_answers(Y: Array, predicted: Array, axis: int) -> Array:
     """Return the four counts that `from_counts` takes, down each label or along each row."""
-    parts = []
-    for truth, known, on in _in_batches(Y, predicted, bool):
-        on &= known
-        parts.append([each.sum(axis, dtype=np.int32) for each in (on & truth, on, truth, known)])
-    return np.asarray(np.hstack(parts) if axis else np.sum(parts, axis=0), dtype=np.int64)
+    lines = (Y, predicted) if axis else (Y.T, predicted.T)
+    parts = [
+        [*np.array([on & truth, on, truth]).sum(axis=2, dtype=np.int32), sizes]
+        for truth, on, sizes in _in_batches(*lines, unknown=False)
+    ]
+    return np.concatenate(parts, axis=1)
 
 
 def rank_rows(Y: Array, proba: Array) -> dict[str, Array]:
     """Return each row's value of each metric of `ROW_RANKING`, or NaN if no cell is known."""
-    parts = []
-    for truth, known, values in _in_batches(Y, proba, np.float64):
-        values[~known] = -np.inf
-        parts.append(np.where(known.any(axis=1), _rank_rows(truth, values), np.nan))
-    return dict(zip(ROW_RANKING, np.hstack(parts), strict=True))
+    parts = [
+        np.where(sizes, _rank_rows(truth, values), np.nan)
+        for truth, values, sizes in _in_batches(Y, proba, unknown=-np.inf)
+    ]
+    return dict(zip(ROW_RANKING, np.concatenate(parts, axis=1), strict=True))
 
 
 def row_losses(Y: Array, proba: Array) -> Array:
     """Return the sum of the cross-entropies of each row's known cells, and their number."""
-    parts = []
-    for truth, known, values in _in_batches(Y, proba, np.float64):
-        chances = np.where(truth, values, 1 - values).clip(_CLIP)
-        chances[~known] = 1
-        parts.append([-np.log(chances).sum(axis=1), known.sum(axis=1, dtype=np.int32)])
-    return np.hstack(parts)
+    parts = [
+        [-np.log(np.where(truth, values, 1 - values).clip(_CLIP)).sum(axis=1), sizes]
+        for truth, values, sizes in _in_batches(Y, proba, unknown=0.0)
+    ]
+    return np.concatenate(parts, axis=1)
 
 
 def _rank_labels(Y: Array, proba: Array) -> Array:
     """Return the ROC area and the average precision of each label that occurs, or NaN."""
     parts = []
-    for truth, known, values in _in_batches(Y.T, proba.T, np.float64):
-        values[~known] = -np.inf
-        used = truth.any(axis=1)
-        order = np.argsort(-(values := values[used]), axis=1)
-        parts.append(_rank_sorted(truth[used], values, order, known.sum(axis=1)[used]))
-    return np.hstack(parts)
+    for truth, values, sizes in _in_batches(Y.T, proba.T, unknown=-np.inf):
+        if not (used := truth.any(axis=1)).all():
+            truth, values, sizes = truth[used], values[used], sizes[used]
+        parts.append(_rank_sorted(truth, values, np.argsort(-values, axis=1), sizes))
+    return np.concatenate(parts, axis=1)
 
 
-def _in_batches(Y: Array, values: Array, dtype: type) -> Iterator[tuple[Array, Array, Array]]:
-    """Yield where some lines of ``Y`` are 1 and where known, with a copy of their values."""
-    if Y.ndim != 2 or values.shape != Y.shape:
-        raise ValueError(
-            "Labels and predictions must share one shape (n_samples, n_labels); "
-            f"got {Y.shape} and {values.shape}."
-        )
+def _in_batches(Y: Array, values: Array, *, unknown: float) -> Iterator[tuple[Array, Array, Array]]:
+    """Yield where some lines of ``Y`` are 1, a copy of their values, and how many cells are known.
+
+    The other cells get the value ``unknown``, whose type the copy has.
+    """
     for lines in batches(*Y.shape):
-        part = np.ascontiguousarray(Y[lines])
-        yield part == 1, ~np.isnan(part), np.array(values[lines], dtype, order="C")
+        part, copy = np.ascontiguousarray(Y[lines]), values[lines].astype(type(unknown), order="C")
+        sizes = np.full(len(part), part.shape[1])
+        if (known := known_cells(part)) is not None:
+            copy[~known], sizes = unknown, known.sum(axis=1)
+        yield part == 1, copy, sizes
 
 
 @compiled(nogil=True)

@@ -182,7 +182,7 @@ class Reserve:
         per_cell = _PER_CELL * (_RANKING_FACTOR if self._task.metric.name in LABEL_RANKING else 1)
         work = (
             _FINISH_SECONDS
-            + per_cell * max(self._n_test, len(self._bench.scorer.Y)) * shape.labels
+            + per_cell * (self._n_test + len(self._bench.scorer.Y)) * shape.labels
             + (_PER_ROW + _PER_VALUE * shape.width) * shape.final_rows
             + _PER_TRIAL * len(self._history.trials)
         )
