@@ -32,6 +32,8 @@ _LEAST_GROWTH = 2.0
 _MARGIN = 1.2
 #: Training on a row takes at least as long as predicting so many.
 _TRAINING_COST = 1.4
+#: But a model may train on a row's few labels, and takes this long to answer for each of all.
+_PER_ANSWER = 2e-7
 #: No member is left out of the blend, and no row, to save less than this.
 _GRACE_SECONDS = 4.0
 #: Beyond this share of the budget, more trials gain more than a blend's further members.
@@ -159,10 +161,12 @@ class Reserve:
     def _test_seconds(self, members: Collection[Fit]) -> float:
         """Return the time in which the driver predicts the test rows."""
         parts = [((fit.seconds or 0) / len(self._task.splits), fit.rows) for fit in members]
-        return self._n_test * sum(
+        for_inputs = sum(
             seconds / (self._scored_rows + _TRAINING_COST * (rows or self._fold_rows))
             for seconds, rows in (*parts, (self._graph_seconds(), None))
         )
+        for_labels = len(members) * self._task.space.shape.labels * _PER_ANSWER
+        return self._n_test * (for_inputs + self._budget.slowness() * for_labels)
 
     def _choosing_seconds(self) -> float:
         """The blend and the stack are scored under each rule, with a graph and without."""

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ from search.loop.ladder import Ladder
 from search.loop.reserve import Reserve
 from search.loop.scheduler import Scheduler
 from search.record.folder import Folder
-from search.record.history import History
+from search.record.history import Fit, History
 from search.record.trial import Proposal, Trial
 from search.run import conduct
 from search.settings.config import SearchConfig
@@ -280,3 +281,18 @@ def test_a_huge_placeholder_in_a_new_row_gets_an_answer(n_values):
     rows = pd.DataFrame({"x": X[:, 0], "c": [f"v{i % n_values}" for i in range(900)]})
     model = Recipes().low_level({"low_level": "network", "scaling": "standard"}).fit(rows, Y)
     assert np.isfinite(model.predict_proba(rows[:2].assign(x=[1e99, -1e99]))).all()
+
+
+def test_each_member_gets_time_to_answer_for_every_label(space, history):
+    def seconds(n_labels, n_members):
+        task = SimpleNamespace(
+            splits=Splits([(np.arange(9000), np.arange(9000, 10_000))], 10_000),
+            space=replace(space, shape=replace(space.shape, labels=n_labels)),
+        )
+        bench = SimpleNamespace(task=task, scorer=SimpleNamespace(Y=np.empty((1000, 0))))
+        budget = Budget(SearchConfig(trials=1), time.monotonic())
+        members = [Fit(str(key), {}, seconds=1.0) for key in range(n_members)]
+        return Reserve(bench, history, budget, float, 40_000)._test_seconds(members)
+
+    assert seconds(5000, 1) > 10 * seconds(5, 1)
+    assert seconds(5000, 3) == pytest.approx(3 * seconds(5000, 1))
