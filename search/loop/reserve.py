@@ -17,7 +17,7 @@ __all__ = ["Reserve"]
 
 #: Judging and writing take so long, and more for each test cell, row, feature value and trial.
 #: These are seconds at a `Budget.slowness` of 1.
-_FINISH_SECONDS, _PER_CELL, _PER_ROW, _PER_VALUE, _PER_TRIAL = 3.0, 6e-7, 4e-6, 2e-8, 1e-4
+_FINISH_SECONDS, _PER_CELL, _PER_ROW, _PER_VALUE, _PER_TRIAL = 3.0, 5e-7, 4e-6, 2e-8, 1e-4
 #: A metric that ranks each label's rows does so again in every resample.
 _RANKING_FACTOR = 3
 #: Without files there is only the judging, which is this share of that.
@@ -33,7 +33,7 @@ _MARGIN = 1.2
 #: Training on a row takes at least as long as predicting so many.
 _TRAINING_COST = 1.4
 #: But a model may train on a row's few labels, and takes this long to answer for each of all.
-_PER_ANSWER = 2e-7
+_PER_ANSWER = 1.5e-7
 #: No member is left out of the blend, and no row, to save less than this.
 _GRACE_SECONDS = 4.0
 #: Beyond this share of the budget, more trials gain more than a blend's further members.
