@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mlhl.metrics import METRICS, counted_as, greater_is_better, score_all
+from mlhl.params import TRAIN_ROWS
 from search.report._bootstrap import Resampled, all_intervals, central_interval, draw_weights
 from search.report._contrasts import describe_causes, describe_gap, verdict
 from search.report._figures import graph_drawing, latency_chart, progress_chart, surface_chart
@@ -53,6 +54,7 @@ def write_report(path: str | Path, findings: Findings) -> None:
         n_unseen=len(findings.unseen_tags),
         confusion=confusion(findings) if result.get("task") == "single" else None,
         progress=progress_chart(complete, metric),
+        has_samples=f"param_{TRAIN_ROWS}" in trials,
         surface=None if surface is None else surface_chart(surface, metric, params),
         promise=result.get("promise"),
         latency=latency_chart(trials, result) if result.get("latency") else None,

@@ -118,6 +118,8 @@ def _in_brackets(params: Mapping[str, Any]) -> str:
 
 
 def _blend(members: Sequence[Mapping[str, Any]]) -> str:
+    if len(members) == 1:
+        return describe_low_level(members[0]["params"])
     shares: defaultdict[str, float] = defaultdict(float)
     for member in members:
         shares[member["params"]["low_level"]] += member["weight"]

@@ -7,7 +7,7 @@ import io
 import math
 import re
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import jinja2
 
@@ -29,13 +29,14 @@ def render_page(package: str, template: str, *, script: str | None = None, **val
     filled in, and the page's content security policy lets no other script run.
     """
     environment = _environment(package)
-    code = environment.loader.get_source(environment, script)[0] if script else ""
+    loader = cast(jinja2.BaseLoader, environment.loader)
+    code = loader.get_source(environment, script)[0] if script else ""
     digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
     return environment.get_template(template).render(values, script=code, script_digest=digest)
 
 
 @functools.cache
-def _environment(package: str) -> Any:
+def _environment(package: str) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader([*map(jinja2.PackageLoader, (package, "search.report"))]),
         autoescape=True,

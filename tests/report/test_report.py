@@ -167,3 +167,11 @@ def test_of_very_many_cells_only_the_searched_label_ranking_is_resampled(
     monkeypatch.setattr("search.report._bootstrap._TOO_MANY_CELLS", 10)
     page = text_of(make_findings(metric=metric))
     assert page.count('<td class="interval"></td>') == (1 if metric == "roc_auc_macro" else 2)
+    assert "missing would take too long" in page
+
+
+def test_trials_on_samples_are_pointed_out(make_findings, text_of):
+    findings = make_findings()
+    assert "more rows alone" not in text_of(findings)
+    sampled = findings.trials.assign(param_train_rows=2500)
+    assert "more rows alone" in text_of(replace(findings, trials=sampled))
