@@ -134,8 +134,9 @@ def best_blend(bench: Workbench, ranked: list[Trial], pool: Iterable[Fit]) -> Wi
     else:
         alike = [each.evaluation for each in blends if each.mixture is best.mixture]
         is_ahead = _is_better_to_choose_from(bench, alike, ranked)
-    # A blend of several models has the benefit of the doubt. A stack of one must be ahead.
-    in_doubt = len(best.members) > 1
+    # A blend of several fits has the benefit of the doubt, if it could choose the best model.
+    models = {trial.params["low_level"] for trial in firsts}
+    in_doubt = len(best.members) > 1 and ranked[0].params["low_level"] in models
     wins = is_ahead or (in_doubt and not _clearly_beats(bench, ranked[0], best.evaluation))
     return best if wins else None
 

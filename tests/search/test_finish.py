@@ -68,6 +68,17 @@ def test_a_blend_of_several_fits_wins_where_the_folds_cannot_tell(monkeypatch):
     assert searched(X, Y, SPACE, n_trials=12, cv=2).best_params_["low_level"] != "blend"
 
 
+def test_a_blend_with_no_time_for_the_best_model_must_be_ahead(monkeypatch):
+    def without_the_best(reserve):
+        history = reserve._history
+        return [fit for fit in history.pool() if fit.model != history.best.params["low_level"]]
+
+    monkeypatch.setattr(Reserve, "affordable_pool", without_the_best)
+    monkeypatch.setattr(winner, "_score_of_choosing", lambda scores: 0)
+    monkeypatch.setattr(winner, "_clearly_beats", lambda *_: False)
+    assert searched(X, Y, SPACE, n_trials=30, cv=2).best_params_["low_level"] != "blend"
+
+
 def test_a_rule_is_taught_on_the_scores_of_the_mixture_that_it_follows():
     """Each fold's mixture takes another member, and those rank alike on different scales."""
     folds = np.arange(400) % 2
