@@ -18,6 +18,8 @@ __all__ = ["Answers", "Prediction", "Scored", "answer", "gathered", "repeated"]
 
 #: A model of many labels is slow to call, but blending and calibrating make many copies.
 _CELLS_AT_ONCE = 5_000_000
+#: With few labels, it is the encoded features that take the memory.
+_ROWS_AT_ONCE = 20_000
 
 #: Labels and probabilities.
 type Prediction = tuple[Array, Array]
@@ -84,7 +86,7 @@ def gathered(shape: tuple[int, int], make: Callable[[slice], Sequence[Array]]) -
     Columns that it lacks are 0, since no model can predict a tag that it has never seen.
     """
     arrays: list[Array] = []
-    for lines in batches(*shape, cells=_CELLS_AT_ONCE):
+    for lines in batches(*shape, cells=min(_CELLS_AT_ONCE, _ROWS_AT_ONCE * shape[1])):
         parts = make(lines)
         arrays = arrays or [np.zeros(shape, part.dtype) for part in parts]
         for array, part in zip(arrays, parts, strict=True):

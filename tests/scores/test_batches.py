@@ -8,6 +8,7 @@ from mlhl.data._limits import LIMITS
 from mlhl.errors import InputError
 from mlhl.metrics import score_all
 from search import evaluate_model
+from search.finish.answers import gathered
 from search.run import conduct
 from search.settings.config import SearchConfig
 
@@ -33,11 +34,18 @@ def test_a_test_file_with_repeats_and_new_tags_is_scored_in_batches(cells, tmp_p
     assert_allclose(np.load(tmp_path / "out/predictions/test.npy"), proba)
     answers = [np.pad(x, [(0, 0), (0, 1)]) for x in (model.predict(X.iloc[chosen]), proba)]
     truth = Y[[*proba.columns, "new"]].to_numpy()[chosen]
-    assert result["test_all"] == pytest.approx(score_all(truth, *answers))
+    assert result["test_all"] == pytest.approx(score_all(truth, *answers), abs=1e-12)
     fair = (each[chosen >= 200] for each in (truth, *answers))
-    assert result["test"] == pytest.approx(score_all(*fair))
+    assert result["test"] == pytest.approx(score_all(*fair), abs=1e-12)
     monkeypatch.setitem(LIMITS, "label cells to score", 300)
     with pytest.raises(InputError, match=r"test\.csv is too large.*300 label cells to score"):
         conduct(config.model_copy(update={"out": tmp_path / "other"}))
     with pytest.raises(InputError, match="300 label cells to score"):
         evaluate_model(tmp_path / "out", test, tracking=False)
+
+
+def test_many_rows_of_few_labels_are_answered_in_batches_too():
+    column, sizes = np.arange(50_000)[:, None], []
+    [found] = gathered(column.shape, lambda rows: sizes.append(len(column[rows])) or [column[rows]])
+    assert_allclose(found, column)
+    assert len(sizes) == 3
