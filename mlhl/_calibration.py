@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit, softmax
-from sklearn.utils import gen_batches
 
 from mlhl.base import known_cells, label_shares
+from mlhl.batching import batches
 from mlhl.typing import Array
 
 # Precision of the prior that ties a label's standardised weights to those of all labels.
@@ -92,7 +92,7 @@ def fit_logistics(
 ) -> Array:
     """Fit one logistic regression for each leading index of ``Z``, under a Gaussian prior."""
     weights = np.array(prior if start is None else start, dtype=np.float64)
-    for own in gen_batches(len(Z), 1 + _CACHED_SCORES // max(Z.shape[2], 1)):
+    for own in batches(len(Z), Z.shape[2], cells=_CACHED_SCORES):
         _newton(weights[own], np.ascontiguousarray(Z[own]), targets[own], prior[own], precision)
     return weights
 
@@ -154,7 +154,7 @@ def fit_softmax(scores: Array, classes: Array) -> tuple[Array, Array]:
 def apply_softmax(scores: Array, sizes: Array, weights: Array) -> Array:
     """Return class probabilities from scores, class sizes and :func:`fit_softmax`'s weights."""
     sizes, proba = np.broadcast_to(sizes, scores.shape), np.empty(scores.shape)
-    for rows in gen_batches(len(scores), 1 + _BATCH_SCORES // scores.shape[1]):
+    for rows in batches(*scores.shape, cells=_BATCH_SCORES):
         odds = _softmax_inputs(scores[rows], sizes[rows]) @ weights
         proba[rows] = softmax(np.where(sizes[rows], odds, -np.inf), axis=1)
     return proba

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
-from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from mlhl._out_of_fold import fit_copy, out_of_fold
 from mlhl.base import MetaClassifier, label_probabilities, label_shares
+from mlhl.batching import batches
 from mlhl.stacking import Stacker
 from mlhl.typing import Array, Estimator, Table
 
@@ -33,7 +33,7 @@ def blend_weights(probas: Sequence[Array], Y: Array, *, per_label: bool = False)
     """
     shares, gram = label_shares(Y), np.zeros((len(probas), len(probas)))
     scales = (shares * (1 - shares) + _RARE / len(Y)) ** -0.5 if per_label else 1.0
-    for rows in gen_batches(len(Y), 1 + _CELLS_AT_ONCE // Y.shape[1]):
+    for rows in batches(*Y.shape, cells=_CELLS_AT_ONCE):
         errors = np.nan_to_num((np.array([proba[rows] for proba in probas]) - Y[rows]) * scales)
         errors = errors.reshape(len(probas), -1)
         gram += errors @ errors.T

@@ -6,10 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_random_state, gen_batches
+from sklearn.utils import check_random_state
 
 from mlhl._calibration import apply_sigmoids, fit_sigmoids, log_odds
 from mlhl.base import MultiLabelClassifier
+from mlhl.batching import batches
 from mlhl.errors import InputError, check_choice
 from mlhl.lowlevel._inputs import check_features, check_positive
 from mlhl.lowlevel._trees import Tree, find_leaves, grow, to_columns
@@ -157,7 +158,7 @@ class LabelForest(MultiLabelClassifier):
 
     def _leaves(self, X: Table) -> Array:
         leaves = np.empty((X.shape[0], len(self.roots_)), np.int64)
-        for batch in gen_batches(X.shape[0], 1 + _BATCH_CELLS // X.shape[1]):
+        for batch in batches(*X.shape, cells=_BATCH_CELLS):
             rows = X[batch].toarray() if sparse.issparse(X) else np.array(X[batch], order="C")
             find_leaves(rows, Tree(*self.nodes_), self.roots_, leaves[batch])
         leaves += self.first_leaves_

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mlhl.errors import listing
+from mlhl.metrics import count_answers
 from mlhl.promise import PrecisionThresholds
 from mlhl.typing import Array
 from search.evaluate.rows import TestRows
@@ -26,14 +27,15 @@ def describe_promise(
     """Return the ``promise`` entry, from the labels ``predicted`` for test or set-aside rows."""
     # Tags that only the test rows have come last.
     Y, on = Y[:, : len(names)], predicted[:, : len(names)] == 1
-    hits, never = pd.Series((on & (Y == 1)).sum(axis=0)), np.isinf(rule.thresholds_)
+    hits, judged, true, _ = map(pd.Series, count_answers(Y, on, axis=0))
+    never = np.isinf(rule.thresholds_)
     labels = pd.DataFrame(
         {
             "name": names,
             "threshold": pd.Series(rule.thresholds_, dtype=object).mask(never, None),
             "predicted": on.sum(axis=0),
-            "precision": hits / (on & ~np.isnan(Y)).sum(axis=0),
-            "recall": hits / (Y == 1).sum(axis=0),
+            "precision": hits / judged,
+            "recall": hits / true,
         }
     )
     is_rare = aside.groups_with_label() < rule.fewest_rows
